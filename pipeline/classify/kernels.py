@@ -1,0 +1,99 @@
+"""Kernels. Each is a sum over a vector's entries, so a kernel matrix can be built a few columns at a time."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from pipeline.arrays import Array, Norm, normalise, signed_sqrt
+from pipeline.classify.additive import additive_sums
+from pipeline.stage import Stage
+
+
+class Kernel(Stage):
+    norm: ClassVar[Norm] = "l2"  # the normalisation under which a vector's kernel with itself is 1
+    explicit: ClassVar[bool] = True  # whether `features` gives it as a dot product
+
+    def prepare(self, vector: Array) -> Array:
+        """A pooled vector, as it is stored and compared."""
+        return normalise(vector, self.norm)
+
+    def features(self, vectors: Array) -> Array:
+        """Prepared vectors (n, d), or some of their columns, mapped entry by entry to (n, components, d)."""
+        return vectors[:, None]
+
+    def sums(self, left: Array, right: Array) -> Array:
+        """The sum over these columns, for each pair of rows."""
+        mapped = self.features(left).reshape(len(left), -1)
+        return mapped @ (mapped if right is left else self.features(right).reshape(len(right), -1)).T
+
+    def bandwidth(self, sums: Array) -> float:
+        """What `finish` needs to know of the training images' sums."""
+        return 1.0
+
+    def finish(self, sums: Array, bandwidth: float) -> Array:
+        return sums
+
+
+class Linear(Kernel):
+    """x . y"""
+
+
+class Hellinger(Kernel):
+    """The sum of sqrt(x y), extended to signed values."""
+
+    def prepare(self, vector: Array) -> Array:
+        return super().prepare(signed_sqrt(vector))
+
+
+class Chi2Map(Kernel):
+    """The chi-squared kernel by Vedaldi and Zisserman's homogeneous map, with three components and unit length.
+
+    It is scikit-learn's `AdditiveChi2Sampler(sample_steps=2)` up to that scale, and several times faster.
+    """
+
+    norm: ClassVar[Norm] = "l1"
+    interval: ClassVar[float] = 0.5
+
+    def features(self, vectors: Array) -> Array:
+        wave = 2 / float(np.cosh(np.pi * self.interval))
+        mapped = np.empty((len(vectors), 3, vectors.shape[1]), np.float32)
+        for vector, (level, cosine, sine) in zip(vectors, mapped, strict=True):  # by rows, to stay in cache
+            phase = self.interval * np.log(vector + np.float32(1e-30))
+            np.sqrt(vector / (1 + wave), out=level)
+            height = level * wave**0.5
+            np.multiply(height, np.cos(phase), out=cosine)
+            np.multiply(height, np.sin(phase), out=sine)
+        return mapped
+
+
+class Chi2(Kernel):
+    """The sum of 2 x y / (x + y), exactly."""
+
+    norm: ClassVar[Norm] = "l1"
+    explicit: ClassVar[bool] = False
+
+    def sums(self, left: Array, right: Array) -> Array:
+        return additive_sums(left, right, harmonic=True)
+
+
+class ExponentialChi2(Chi2):
+    """exp(-gamma D / mean D), where D, the sum of (x - y)^2 / (x + y), is 2 less twice the additive kernel."""
+
+    gamma: PositiveFloat = 1.0
+
+    def bandwidth(self, sums: Array) -> float:
+        return max(1 - float(sums.mean(dtype=np.float64)), 1e-6)
+
+    def finish(self, sums: Array, bandwidth: float) -> Array:
+        return np.exp((sums - 1) * (self.gamma / bandwidth))
+
+
+class Intersection(Kernel):
+    """The sum of min(x, y)."""
+
+    norm: ClassVar[Norm] = "l1"
+    explicit: ClassVar[bool] = False
+
+    def sums(self, left: Array, right: Array) -> Array:
+        return additive_sums(left, right, harmonic=False)

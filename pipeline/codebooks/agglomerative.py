@@ -1,0 +1,82 @@
+"""Trichet and O'Connor's size-adaptive clustering (section 2.4)."""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from pipeline import parallel
+from pipeline.arrays import Array
+from pipeline.codebooks.base import Codebook, Sample, label_table, purity
+from pipeline.codebooks.kmeans import Clustering, KMeans, cluster_means, distinct_rows
+from pipeline.codebooks.merging import merge_clusters
+from pipeline.search import Index
+from pipeline.simd import compiled, squared_distance
+
+EXACT_GRAPH = 20_000  # more points than this look for neighbours within coarse cells
+CELL_POINTS, CELLS_A_POINT = 1000, 4
+
+
+class PurityAgglomerative(Clustering):
+    purity_weight: NonNegativeFloat = 0.5  # Wp of eq. 7
+    neighbours: Annotated[int, Field(ge=1, le=64)] = 8  # merge candidates of each point
+    radius_floor: Annotated[float, Field(gt=0, le=1)] = 0.5  # as a share of the median radius
+
+    needs_labels: ClassVar[bool] = True
+
+    def learn(self, sample: Sample, rng: np.random.Generator) -> Codebook:
+        descriptors = sample.descriptors
+        first, clusters = distinct_rows(descriptors)
+        centres = descriptors[first]
+        while len(centres) > self.size:  # again only if the graph of candidates falls apart
+            order, graph = neighbour_graph(centres, self.neighbours, rng)
+            clusters = np.argsort(order)[clusters]
+            table = label_table(clusters, sample.labels, len(centres))
+            clusters = merge_clusters(centres[order], table, graph, self.size, self.purity_weight)[clusters]
+            centres = cluster_means(descriptors, clusters, clusters.max() + 1)[0].astype(np.float32)
+
+        words = self.as_words(centres, descriptors)
+        radii = _radii(descriptors, clusters, words)
+        median = np.median(radii[radii > 0]) if radii.any() else 1
+        # Eq. 9 ranks by squared distance over radius. The median word keeps its plain distance, for soft weights.
+        scales = (median / np.maximum(radii, self.radius_floor * median)).astype(np.float32)
+        table = label_table(clusters, sample.labels, len(words))
+        sizes = table.sum(1)
+        facts = {"cluster_purity": purity(table), "cluster_size_variation": float(100 * sizes.std() / sizes.mean())}
+        filled = np.arange(self.size) % len(words)  # too few distinct descriptors leave spare words, never chosen
+        return Codebook(words[filled], scales=scales[filled], facts=facts)
+
+
+def neighbour_graph(points: Array, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """An order that keeps near points together in memory and, in that order, each point with its k nearest."""
+    if len(points) <= EXACT_GRAPH:
+        return np.arange(len(points)), Index(points).search(points, min(k + 1, len(points))).indices
+    few = points[rng.choice(len(points), len(points) // 10, replace=False)]
+    cells = KMeans(size=len(points) // CELL_POINTS, iterations=8).learn(Sample(few, np.empty(0), 1), rng)
+    homes = cells.index.search(points, CELLS_A_POINT).indices
+    order = np.argsort(homes[:, 0], kind="stable")
+    points, homes = points[order], homes[order]
+    residents, visitors = (_by_cell(part, len(cells)) for part in (homes[:, :1], homes))
+    graph = np.repeat(np.arange(len(points), dtype=np.int32)[:, None], k + 1, 1)
+
+    def link(cell: int) -> None:
+        if len(residents[cell]):
+            found = Index(points[visitors[cell]]).search(points[residents[cell]], min(k + 1, len(visitors[cell])))
+            graph[residents[cell], : found.indices.shape[1]] = visitors[cell][found.indices]
+
+    list(parallel.each(link, range(len(cells))))
+    return order, graph
+
+
+def _by_cell(homes: Array, cells: int) -> list[Array]:
+    points = np.argsort(homes.ravel(), kind="stable") // homes.shape[1]
+    return np.split(points, np.bincount(homes.ravel(), minlength=cells).cumsum()[:-1])
+
+
+@compiled
+def _radii(descriptors: Array, clusters: Array, words: Array) -> Array:
+    """Eq. 8: the distance from each word to its farthest member."""
+    radii = np.zeros(len(words), np.float32)
+    for n, cluster in enumerate(clusters):
+        radii[cluster] = max(radii[cluster], np.sqrt(squared_distance(descriptors, n, words, cluster)))
+    return radii

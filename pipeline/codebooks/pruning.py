@@ -1,0 +1,92 @@
+"""Li et al.'s codebook pruning by word activation forces (WAF), and its two controls."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from scipy.spatial.distance import pdist, squareform
+
+from pipeline.arrays import Array
+from pipeline.codebooks.base import Codebook, Learner, Sample
+from pipeline.errors import InputError
+from pipeline.simd import compiled
+from pipeline.stage import Stage
+
+MAX_PRUNED_WORDS = 10_000  # forces are a square matrix
+
+
+class WafPruning(Stage):
+    criterion: Literal["force", "affinity"] = "force"
+    near: PositiveFloat = 0.2  # thresh1, as a share of the mean squared distance between words
+    threshold: PositiveFloat = 0.1  # thresh2
+    size: PositiveInt | None = None  # if given, `near` is moved until this many words remain
+    control: Literal["random", "fresh"] | None = None  # as many words as pruning keeps, chosen another way
+
+    def apply(self, codebook: Codebook, sample: Sample, learner: Learner, seed: int, fewest: int = 2) -> Codebook:
+        """The pruned codebook, or its control. `fewest` is the least number of words that the encoder can use."""
+        kept = self.kept(codebook.words / codebook.unit)
+        if len(kept) < fewest:
+            raise InputError(
+                f"pruning.near={self.near} and pruning.threshold={self.threshold} leave {len(kept)} of {len(codebook)} "
+                f"words, and at least {fewest} are needed: lower the first or raise the second"
+            )
+        if self.control == "fresh":
+            return learner.model_copy(update={"size": len(kept)}).fit(sample.descriptors, sample.labels, seed, sample.unit)
+        if self.control == "random":
+            kept = np.sort(np.random.default_rng(seed).choice(len(codebook), len(kept), replace=False))
+        return codebook.subset(kept).measured(sample)
+
+    def kept(self, words: Array) -> Array:
+        """Indices of the words that stay, given words on the scale of unit-length descriptors."""
+        squared = squareform(pdist(words, "sqeuclidean")).astype(np.float32)
+        if self.size is None:
+            return self._survivors(squared, self.near)
+        low, high, most = 0.0, 2.0, np.arange(len(words))
+        fewer = self._survivors(squared, high)
+        for _ in range(14):
+            middle = (low + high) / 2
+            kept = self._survivors(squared, middle)
+            if len(kept) >= self.size:
+                low, most = middle, kept
+            else:
+                high, fewer = middle, kept
+        # The size moves in steps. The surplus comes from the words that the next step would drop, last first.
+        return np.sort(most[np.argsort(~np.isin(most, fewer), kind="stable")[: self.size]])
+
+    def _survivors(self, squared: Array, near: float) -> Array:
+        """Algorithm 1: in order, keep each word whose tie to every kept word is under the threshold."""
+        ties = forces(squared, near)
+        strong = (affinities(ties) if self.criterion == "affinity" else ties) >= self.threshold
+        alive = np.ones(len(squared), bool)
+        for word in range(len(squared)):
+            if alive[word]:
+                alive[word + 1 :] &= ~strong[word, word + 1 :]
+        return np.flatnonzero(alive)
+
+
+def forces(squared: Array, near: float) -> Array:
+    """Eq. 1, (f_ij / f_i) (f_ij / f_j) / d_ij^2, from squared distances. A word exerts none on itself."""
+    mean = squared.sum(dtype=np.float64) / max(squared.size - len(squared), 1)
+    neighbours = (squared <= near * mean).astype(np.float32)
+    own, shared = neighbours.sum(1), neighbours @ neighbours.T
+    result = shared**2 / np.outer(own, own) / np.maximum(squared, 1e-12)
+    np.fill_diagonal(result, 0)
+    return result
+
+
+@compiled
+def affinities(forces: Array) -> Array:
+    """Eq. 2. Forces are symmetric here, so its in-link and out-link factors are equal: the mean overlap of links."""
+    overlap, shared = np.zeros(forces.shape, np.float32), np.zeros(forces.shape, np.float32)
+    links = np.zeros(len(forces), np.float32)
+    for k in range(len(forces)):
+        for i in range(len(forces)):
+            if forces[k, i] > 0:
+                links[i] += 1
+                for j in range(len(forces)):
+                    overlap[i, j] += min(forces[k, i], forces[k, j]) / max(forces[k, i], forces[k, j])
+                    shared[i, j] += forces[k, j] > 0
+    for i in range(len(forces)):
+        for j in range(len(forces)):
+            overlap[i, j] /= max(links[i] + links[j] - shared[i, j], 1)
+    return overlap

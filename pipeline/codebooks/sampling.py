@@ -1,0 +1,39 @@
+"""How many descriptors each training image gives to a codebook's sample, and under which label."""
+
+import numpy as np
+from pydantic import PositiveInt
+
+from pipeline.arrays import Array
+from pipeline.stage import Stage
+
+
+class Sampling(Stage):
+    size: PositiveInt
+    images: PositiveInt | None = None  # draw each label's share from at most this many images
+    balanced: bool = False  # an equal share for each class
+    tailored: bool = False  # one codebook a class: half from that class, half from images without it
+
+    def plain(self) -> "Sampling":
+        return self.model_copy(update={"balanced": False, "tailored": False})
+
+    def quotas(self, labels: Array, target: int | None, rng: np.random.Generator) -> Array:
+        """From labels (images, classes) of 1, -1 and 0, the descriptors to draw (images, sample labels)."""
+        if target is not None:
+            return self._shared(np.stack([labels[:, target] < 0, labels[:, target] > 0], 1), rng)
+        if self.balanced:
+            return self._shared(labels > 0, rng)
+        # Every image gives alike. Its label, one of its classes or a last one for none, serves only to report purity.
+        lots = np.column_stack([(labels > 0) * (1 + rng.random(labels.shape)), np.ones(len(labels))])
+        return (lots == lots.max(1, keepdims=True)) * self._shared(np.ones((len(labels), 1), bool), rng)
+
+    def _shared(self, holds: Array, rng: np.random.Generator) -> Array:
+        quotas = np.zeros(holds.shape, np.int32)
+        present = np.flatnonzero(holds.any(0))
+        for label, share in zip(present, _evenly(self.size, len(present)), strict=True):
+            images = rng.permutation(np.flatnonzero(holds[:, label]))[: self.images]
+            quotas[images, label] = _evenly(share, len(images))
+        return quotas
+
+
+def _evenly(total: int, parts: int) -> Array:
+    return total // parts + (np.arange(parts) < total % parts)

@@ -1,0 +1,93 @@
+"""What happens to descriptors before the codebook: RootSIFT, PCA, whitening, and appended positions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveInt
+
+from pipeline import parallel
+from pipeline.arrays import Array
+from pipeline.errors import InputError
+from pipeline.simd import compiled
+from pipeline.stage import Stage
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A fitted `Reduction`."""
+
+    unit: float  # the scale of the output: a normalised descriptor's length
+    root: bool = False
+    positions: float = 0.0
+    mean: Array | None = None
+    axes: Array | None = None  # (input width, output width)
+
+    def apply(self, descriptors: Array, positions: Array) -> Array:
+        """`positions` are (x, y) as shares of the image's width and height."""
+        if not self.root and not self.positions and self.axes is None:
+            return descriptors
+        width = descriptors.shape[1] if self.axes is None else self.axes.shape[1]
+        mean = np.zeros(descriptors.shape[1], np.float32) if self.mean is None else self.mean
+        result = np.empty((len(descriptors), width + 2 * bool(self.positions)), np.float32)
+        for span in parallel.spans(len(descriptors), 1024):
+            centred = _centred(descriptors[span], mean, self.root)
+            if self.axes is None:
+                result[span, :width] = centred
+            else:
+                np.matmul(centred, self.axes, out=result[span, :width])
+        if self.positions:
+            result[:, width:] = (positions - np.float32(0.5)) * np.float32(self.positions * self.unit)
+        return result
+
+
+class Reduction(Stage):
+    root: bool = False  # RootSIFT (Arandjelovic and Zisserman 2012)
+    dimensions: PositiveInt | None = None
+    whiten: bool = False
+    positions: NonNegativeFloat = 0.0  # weight of the appended (x, y) (Sanchez et al. 2012)
+
+    def model_post_init(self, _: Any) -> None:
+        if self.whiten and self.dimensions is None:
+            raise InputError("whitening needs PCA: set projection.dimensions")
+
+    def width(self, given: int) -> int:
+        return (self.dimensions or given) + 2 * bool(self.positions)
+
+    def fit(self, descriptors: Array, unit: float) -> Projection:
+        unit = 1.0 if self.root else unit
+        if self.dimensions is None:
+            return Projection(unit, self.root, self.positions)
+        if len(descriptors) <= self.dimensions:
+            raise InputError(f"projection.dimensions={self.dimensions} needs more than {len(descriptors)} descriptors")
+        from sklearn.decomposition import PCA
+
+        # Centring first keeps float32 covariances accurate far from the origin.
+        centred = _centred(descriptors, np.zeros(descriptors.shape[1], np.float32), self.root)
+        mean = centred.mean(0, np.float64).astype(np.float32)
+        centred -= mean
+        with np.errstate(invalid="ignore"):  # identical descriptors have no variance to explain
+            pca = PCA(self.dimensions, svd_solver="covariance_eigh").fit(centred)
+        axes = pca.components_.T
+        if self.whiten:
+            variances = pca.explained_variance_
+            axes = axes / np.sqrt(np.maximum(variances, 1e-6 * variances[0] or 1))
+            unit = float(np.sqrt(self.dimensions))
+        return Projection(unit, self.root, self.positions, mean, np.ascontiguousarray(axes, np.float32))
+
+
+@compiled
+def _centred(descriptors: Array, mean: Array, root: bool) -> Array:
+    result = np.empty(descriptors.shape, np.float32)
+    for n in range(len(descriptors)):
+        if root:
+            mass = 0
+            for d in range(len(mean)):
+                mass += descriptors[n, d]
+            scale = np.float32(1 / mass if mass > 0 else 0)
+            for d in range(len(mean)):
+                result[n, d] = np.sqrt(descriptors[n, d] * scale) - mean[d]
+        else:
+            for d in range(len(mean)):
+                result[n, d] = descriptors[n, d] - mean[d]
+    return result

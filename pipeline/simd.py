@@ -1,0 +1,233 @@
+"""Fixed-width vectors for numba, which LLVM maps onto whatever registers the processor has.
+
+Offsets count elements from the start of a C-contiguous array, and are not checked.
+numba's cache does not notice edits to this file: delete the `__pycache__` folders after one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from pipeline.arrays import Array
+
+LANES = 16
+F32, I32 = ir.FloatType(), ir.IntType(32)
+Typed = tuple[Any, Callable[..., Any]] | None
+
+compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+inlined: Any = njit(nogil=True, error_model="numpy", fastmath={"contract"}, forceinline=True, _nrt=False)
+_intrinsic: Any = intrinsic(prefer_literal=True)
+
+
+class Vector(types.Type):
+    def __init__(self, width: int, element: Any = types.float32) -> None:
+        self.width, self.element = width, element
+        super().__init__(f"Vector({width}, {element})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.element).get_value_type(), vector.width))
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
+    """Zeros that start on a cache line: a load that straddles two costs double."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def padded(length: int, multiple: int = LANES) -> int:
+    return -(-length // multiple) * multiple
+
+
+def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
+
+
+def broadcast(builder: Any, value: Any, width: int) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, width)(None), value, I32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(I32, width)(None))
+
+
+def lanes(builder: Any, first: Any, second: Any, chosen: range) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(I32, len(chosen))(list(chosen)))
+
+
+def joined(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        parts = [lanes(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def call(builder: Any, name: str, result: Any, arguments: list[Any], flags: tuple[str, ...] = ()) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, fastmath=flags)
+
+
+def _is_constant(width: Any) -> bool:
+    return isinstance(width, types.IntegerLiteral)
+
+
+def _read(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, width: int) -> Any:
+    stored = ir.VectorType(context.get_data_type(array_type.dtype), width)
+    values = builder.load(address(context, builder, array_type, array, offset, stored), align=1)
+    return builder.uitofp(values, ir.VectorType(F32, width)) if array_type.dtype == types.uint8 else values
+
+
+@_intrinsic
+def load(_: Any, array: Any, offset: Any, width: Any) -> Typed:
+    """`width` consecutive float32 or uint8 elements, as floats."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _read(context, builder, array, args[0], args[1], width.literal_value)
+
+    return (Vector(width.literal_value)(array, types.intp, width), generate) if _is_constant(width) else None
+
+
+@_intrinsic
+def load_grid(_: Any, array: Any, rows: Any, columns: Any, width: Any) -> Typed:
+    """`width` elements at each sum of a row offset and a column offset, end to end."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        ys, xs = cgutils.unpack_tuple(builder, args[1]), cgutils.unpack_tuple(builder, args[2])
+        offsets = [builder.add(y, x) for y in ys for x in xs]
+        return joined(builder, [_read(context, builder, array, args[0], at, width.literal_value) for at in offsets])
+
+    if not _is_constant(width):
+        return None
+    return Vector(len(rows) * len(columns) * width.literal_value)(array, rows, columns, width), generate
+
+
+@_intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Typed:
+    """Write into a float32 array, or truncate into a uint8 one."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        values = args[2]
+        if array.dtype == types.uint8:
+            whole = builder.fptosi(values, ir.VectorType(I32, vector.width))
+            values = builder.trunc(whole, ir.VectorType(ir.IntType(8), vector.width))
+        builder.store(values, address(context, builder, array, args[0], args[1], values.type), align=1)
+
+    return types.void(array, types.intp, vector), generate
+
+
+@_intrinsic
+def full(_: Any, value: Any, width: Any) -> Typed:
+    def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return broadcast(builder, args[0], width.literal_value)
+
+    return (Vector(width.literal_value)(types.float32, width), generate) if _is_constant(width) else None
+
+
+def _lanewise(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
+    """An operation on two vectors, or on a vector and a number."""
+
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Typed:
+        vector = left if isinstance(left, Vector) else right
+
+        def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return emit(builder, *(broadcast(builder, a, vector.width) if a.type == F32 else a for a in args))
+
+        operands = (side if isinstance(side, Vector) else types.float32 for side in (left, right))
+        return (result or vector)(*operands), generate
+
+    return operation
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _mask(builder: Any, a: Any, b: Any) -> Any:
+    return builder.zext(builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(a.type.count)), ir.IntType(64))
+
+
+minimum = _lanewise(_smaller)
+maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+at_most = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<=", a, b), a.type))  # 1.0 or 0.0
+lanes_at_most = _lanewise(_mask, types.int64)  # one bit a lane
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    operation = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def _(left: Any, right: Any) -> Any:
+        def apply(left: Any, right: Any) -> Any:
+            return operation(left, right)
+
+        return apply if isinstance(left, Vector) or isinstance(right, Vector) else None
+
+
+for _symbol, _name in {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul", operator.truediv: "fdiv"}.items():
+    _define_operator(_symbol, _name)
+
+
+def _unary(name: str, reduces: bool = False, start: tuple[Any, ...] = (), flags: tuple[str, ...] = ()) -> Any:
+    @intrinsic
+    def operation(_: Any, vector: Any) -> Typed:
+        def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
+            result = F32 if reduces else args[0].type
+            return call(builder, f"llvm.{name}.v{vector.width}f32", result, [*start, args[0]], flags)
+
+        return (types.float32 if reduces else vector)(vector), generate
+
+    return operation
+
+
+absolute = _unary("fabs")
+root = _unary("sqrt")
+total = _unary("vector.reduce.fadd", reduces=True, start=(F32(-0.0),), flags=("reassoc",))
+lowest = _unary("vector.reduce.fmin", reduces=True, flags=("nnan", "nsz"))
+highest = _unary("vector.reduce.fmax", reduces=True, flags=("nnan", "nsz"))
+
+
+@_intrinsic
+def fold_minimum(_: Any, vector: Any) -> Typed:
+    """The lane-wise minimum of a wide vector's 16-lane parts."""
+
+    def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
+        values = args[0]
+        while (width := values.type.count) > LANES:
+            halves = (lanes(builder, values, values, half) for half in (range(width // 2), range(width // 2, width)))
+            values = _smaller(builder, *halves)
+        return values
+
+    return Vector(LANES)(vector), generate
+
+
+@_intrinsic
+def first_lane(_: Any, mask: Any) -> Typed:
+    """The lowest set bit of a non-zero mask. `mask &= mask - 1` clears it."""
+
+    def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@inlined
+def squared_distance(left: Array, i: int, right: Array, j: int) -> Any:
+    """Between row i of one matrix and row j of another."""
+    width = left.shape[1]
+    whole, sums = width - width % LANES, full(0, LANES)
+    for d in range(0, whole, LANES):
+        gap = load(left, i * width + d, LANES) - load(right, j * width + d, LANES)
+        sums = sums + gap * gap
+    result = total(sums)
+    for d in range(whole, width):
+        rest = np.float32(left[i, d]) - np.float32(right[j, d])
+        result += rest * rest
+    return result
