@@ -171,7 +171,12 @@ def _define_operator(symbol: Any, instruction: str) -> None:
         return apply if isinstance(left, Vector) or isinstance(right, Vector) else None
 
 
-for _symbol, _name in {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul", operator.truediv: "fdiv"}.items():
+for _symbol, _name in {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+}.items():
     _define_operator(_symbol, _name)
 
 

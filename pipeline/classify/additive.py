@@ -26,7 +26,9 @@ def additive_sums(left: Array, right: Array, harmonic: bool) -> Array:
 
 def _staged(values: Array, harmonic: bool) -> Array:
     """Padded to whole vectors. For the harmonic mean, as 1 / (2 x), so that a term is 1 / (sum of two)."""
-    staged = simd.aligned((len(values), simd.padded(values.shape[1], PAIR) + LANES))  # the odd stride spreads cache sets
+    staged = simd.aligned(
+        (len(values), simd.padded(values.shape[1], PAIR) + LANES)
+    )  # the odd stride spreads cache sets
     staged[:, : values.shape[1]] = values
     return np.divide(0.5, np.maximum(staged, 1e-18, out=staged), out=staged) if harmonic else staged
 

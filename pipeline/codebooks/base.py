@@ -64,7 +64,9 @@ class Codebook:
 
     def subset(self, kept: Array) -> "Codebook":
         scales, variances, priors = (None if a is None else a[kept] for a in (self.scales, self.variances, self.priors))
-        return Codebook(self.words[kept], self.unit, scales, variances, None if priors is None else priors / priors.sum())
+        return Codebook(
+            self.words[kept], self.unit, scales, variances, None if priors is None else priors / priors.sum()
+        )
 
     def measured(self, sample: Sample) -> "Codebook":
         """With the counts and purity that its own assignment gives on the sample."""

@@ -51,6 +51,8 @@ class GaussianMixture(Learner):
         def of_chunk(span: slice) -> Moments:
             return moments(descriptors[span], np.zeros(span.stop - span.start, np.int32), 1, mixture, self.negligible)
 
-        mass, first, second, likelihood = zip(*parallel.each(of_chunk, parallel.spans(len(descriptors), CHUNK)), strict=True)
+        mass, first, second, likelihood = zip(
+            *parallel.each(of_chunk, parallel.spans(len(descriptors), CHUNK)), strict=True
+        )
         summed = (np.concatenate(parts).sum(0, np.float64) for parts in (mass, first, second))
         return Moments(*summed, sum(likelihood))  # type: ignore[call-arg]

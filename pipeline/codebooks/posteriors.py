@@ -63,7 +63,13 @@ def _tables(mixture: Codebook) -> _Tables:
 
 @compiled
 def _accumulate(
-    descriptors: Array, cells: Array, tables: _Tables, margin: float, scratch: tuple[Array, Array], mass: Array, sums: Array
+    descriptors: Array,
+    cells: Array,
+    tables: _Tables,
+    margin: float,
+    scratch: tuple[Array, Array],
+    mass: Array,
+    sums: Array,
 ) -> float:
     powers, logs = scratch
     width = descriptors.shape[1]

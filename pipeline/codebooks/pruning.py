@@ -31,7 +31,9 @@ class WafPruning(Stage):
                 f"words, and at least {fewest} are needed: lower the first or raise the second"
             )
         if self.control == "fresh":
-            return learner.model_copy(update={"size": len(kept)}).fit(sample.descriptors, sample.labels, seed, sample.unit)
+            return learner.model_copy(update={"size": len(kept)}).fit(
+                sample.descriptors, sample.labels, seed, sample.unit
+            )
         if self.control == "random":
             kept = np.sort(np.random.default_rng(seed).choice(len(codebook), len(kept), replace=False))
         return codebook.subset(kept).measured(sample)

@@ -25,7 +25,9 @@ class Fisher(Encoder):
         return 0
 
     def accumulate(self, patches: Patches, codebook: Codebook) -> Array:
-        mass, first, second, _ = moments(patches.descriptors, patches.cells, patches.cell_count, codebook, self.negligible)
+        mass, first, second, _ = moments(
+            patches.descriptors, patches.cells, patches.cell_count, codebook, self.negligible
+        )
         return np.stack([first, (second - mass[..., None]) * np.float32(0.5**0.5)], 1)
 
     def finish(self, statistics: Array, counts: Array, codebook: Codebook) -> Array:

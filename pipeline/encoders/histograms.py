@@ -70,7 +70,9 @@ class Soft(Histogram):
         return self.neighbours
 
     def codes(self, patches: Patches, codebook: Codebook) -> Codes:
-        return Codes.of_nearest(patches.nearest.indices, soft_weights(patches.nearest.distances, self.sigma, codebook.unit))
+        return Codes.of_nearest(
+            patches.nearest.indices, soft_weights(patches.nearest.distances, self.sigma, codebook.unit)
+        )
 
 
 def density_weights(codebook: Codebook) -> Array:

@@ -51,7 +51,9 @@ class Pyramid(Stage):
         else:
             merged = np.stack([encoder.merge.reduce(statistics[region > 0]) for region in members])
         counts = members @ np.bincount(patches.cells, minlength=patches.cell_count).astype(np.float32)
-        vectors = normalise(encoder.finish(merged, np.maximum(counts, 1), codebook).reshape(len(members), -1), self.norm)
+        vectors = normalise(
+            encoder.finish(merged, np.maximum(counts, 1), codebook).reshape(len(members), -1), self.norm
+        )
         if self.weights is not None:
             vectors = vectors * np.repeat(self.weights, [rows * columns for rows, columns in self.grids])[:, None]
         return vectors.ravel().astype(np.float32, copy=False)

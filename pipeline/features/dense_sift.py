@@ -166,4 +166,6 @@ def _quantise(raw: Any, size: int) -> Any:
     """Normalise, clamp at 0.2, normalise, scale by 512 and cap; or zero, if the contrast is low."""
     clamped = minimum(raw, np.float32(0.2) * (np.sqrt(total(raw * raw)) + EPSILON))
     scale = np.float32(512) / (np.sqrt(total(clamped * clamped)) + EPSILON * EPSILON)
-    return minimum(clamped * (scale if total(raw) >= np.float32(CONTRAST * (3 * size + 1) ** 2) else np.float32(0)), 255)
+    return minimum(
+        clamped * (scale if total(raw) >= np.float32(CONTRAST * (3 * size + 1) ** 2) else np.float32(0)), 255
+    )

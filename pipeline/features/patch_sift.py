@@ -26,7 +26,9 @@ class PatchSift(Extractor):
         bell = np.exp(-0.5 * (np.arange(-2, 3) / 0.8) ** 2)
         slope = -np.gradient(bell)
         bell, slope = bell / bell.sum(), 2 * slope / abs(slope).sum()
-        dx, dy = (cv2.sepFilter2D(image, -1, *k, borderType=cv2.BORDER_CONSTANT) for k in ((slope, bell), (bell, slope)))
+        dx, dy = (
+            cv2.sepFilter2D(image, -1, *k, borderType=cv2.BORDER_CONSTANT) for k in ((slope, bell), (bell, slope))
+        )
 
         size, middle = self.patch / BINS, (self.patch - 1) / 2
         centres = (np.arange(BINS) + 0.5) * size - 0.5

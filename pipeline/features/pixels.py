@@ -26,7 +26,9 @@ def as_pixels(image: ArrayLike, colour: bool = False) -> Array:
         if not np.isfinite(low) or not np.isfinite(high):
             raise InputError("the image holds NaN or infinity")
         if low < -_OVERSHOOT or high > 1 + _OVERSHOOT:
-            raise InputError(f"a float image must lie in 0..1, not {low:g}..{high:g}; if it is in 0..255, divide by 255")
+            raise InputError(
+                f"a float image must lie in 0..1, not {low:g}..{high:g}; if it is in 0..255, divide by 255"
+            )
     else:
         raise InputError(f"an image must be uint8, uint16 or float in 0..1; got {array.dtype}")
     planes = np.atleast_3d(array)

@@ -85,7 +85,14 @@ def _tile_products(block: Any, row: Any, panel: Any, first: Any, slots: Any, pro
             d = _add_products(d, block, at + 3 * width, panel, words)
             e = _add_products(e, block, at + 4 * width, panel, words)
             f = _add_products(f, block, at + 5 * width, panel, words)
-        return _value(a, panel), _value(b, panel), _value(c, panel), _value(d, panel), _value(e, panel), _value(f, panel)
+        return (
+            _value(a, panel),
+            _value(b, panel),
+            _value(c, panel),
+            _value(d, panel),
+            _value(e, panel),
+            _value(f, panel),
+        )
 
     return from_blas if panel.ndim == 2 else summed
 

@@ -44,7 +44,13 @@ class Layout(NamedTuple):
 
 @compiled
 def scan(
-    descriptors: Array, order: Array, bounds: Array, layout: Layout, scratch: tuple[Array, ...], found: Array, least: Array
+    descriptors: Array,
+    order: Array,
+    bounds: Array,
+    layout: Layout,
+    scratch: tuple[Array, ...],
+    found: Array,
+    least: Array,
 ) -> None:
     """Search rows `order[bounds[c]:bounds[c + 1]]` among the candidates of each cell c."""
     block, products, costs, tile_minima, minima = scratch
@@ -62,8 +68,12 @@ def scan(
                 _fill_costs(block, lengths, group, size, layout, first, slots, products, costs, tile_minima, minima)
                 for r in range(size):
                     row = order[start + group + r]
-                    bound = _kth_lowest(minima, r, found.shape[1]) + layout.rounding * (lengths[group + r] + layout.reach)
-                    _select(descriptors, row, layout, first, slots, costs, tile_minima, r, min(bound, HUGE), found, least)
+                    bound = _kth_lowest(minima, r, found.shape[1]) + layout.rounding * (
+                        lengths[group + r] + layout.reach
+                    )
+                    _select(
+                        descriptors, row, layout, first, slots, costs, tile_minima, r, min(bound, HUGE), found, least
+                    )
 
 
 @inlined

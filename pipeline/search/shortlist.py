@@ -12,7 +12,7 @@ from pipeline.search.products import TILE
 from pipeline.stage import Stage
 
 VOTERS = 16  # runners-up vote too: they reveal the words that win too rarely to be seen winning
-MARGIN = 0.002  # aim this far above the promise, which is then measured on descriptors that took no part
+MARGIN = 0.004  # aim this far above the promise, which is then measured on descriptors that took no part
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +24,10 @@ class Shortlist:
 
 
 class ShortlistSearch(Stage):
-    agreement: Annotated[float, Field(ge=0.98, lt=0.998)] = 0.98
+    agreement: Annotated[float, Field(ge=0.98, le=0.995)] = 0.98
     neighbours: Annotated[int, Field(ge=1, le=VOTERS)] = 5
-    cells: Annotated[int, Field(ge=1, le=4096)] = 1024
-    min_words: PositiveInt = 2000  # smaller codebooks gain too little, and are searched exactly
+    cells: Annotated[int, Field(ge=1, le=4096)] = 256
+    min_words: PositiveInt = 256  # smaller codebooks gain too little, and are searched exactly
 
     def fit(self, index: Index, cells: Array, descriptors: Array) -> Shortlist:
         """The shortest lists, in whole tiles, that keep the agreement on these descriptors."""

@@ -1,0 +1,2 @@
+_target_: pipeline.codebooks.GaussianMixture
+size: ${words:256}

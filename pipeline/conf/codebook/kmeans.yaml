@@ -1,0 +1,2 @@
+_target_: pipeline.codebooks.KMeans
+size: ${words:4000}

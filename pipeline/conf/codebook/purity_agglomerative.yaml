@@ -1,0 +1,2 @@
+_target_: pipeline.codebooks.PurityAgglomerative
+size: ${words:4000}

@@ -1,0 +1,2 @@
+_target_: pipeline.codebooks.PurityKMeans
+size: ${words:4000}

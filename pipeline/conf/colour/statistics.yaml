@@ -1,0 +1,2 @@
+_target_: pipeline.features.ColourStatistics
+step: ${step:6}

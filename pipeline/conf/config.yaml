@@ -1,0 +1,38 @@
+# A stage's file names its class. The class holds the defaults, and `bovw run --show` prints them.
+defaults:
+  - _self_
+  - dataset: voc2007
+  - features: phow
+  - colour: none
+  - projection: none
+  - codebook: kmeans
+  - pruning: none
+  - search: exact
+  - encoder: hard
+  - pyramid: strips
+  - kernel: chi2_map
+  - engine: local
+  - preset: paper
+  - experiment: km_hard
+  - sweep: null
+
+name: ???
+image:
+  _target_: pipeline.datasets.Reader
+sample:
+  _target_: pipeline.codebooks.Sampling
+  size: ${sample:1000000}
+svm:
+  _target_: pipeline.classify.Svm
+  C: [0.5, 1, 1.6, 2.8, 4.8, 7.8, 16]
+mirror: false
+colour_weight: 0.5
+
+seed: 0
+evaluate: test
+ap: 11-point
+output: null
+save_model: false
+time_encoding: false
+workers: null
+disk_gb: 18

@@ -1,0 +1,2 @@
+_target_: pipeline.datasets.Dataset
+name: demo

@@ -1,0 +1,29 @@
+# @package _global_
+# What `bovw fit` and the estimators use unless told otherwise: a small Fisher vector, for a few hundred photos.
+defaults:
+  - override /projection: pca
+  - override /codebook: gmm
+  - override /encoder: fisher
+  - override /kernel: linear
+name: compact
+image:
+  area: 80000
+features:
+  step: ${step:5}
+  sizes: [4, 6, 9]
+projection:
+  root: true
+  dimensions: 62
+  positions: 0.5
+sample:
+  size: ${sample:60000}
+  images: 200
+codebook:
+  size: ${words:64}
+  iterations: 15
+encoder:
+  intra: true
+pyramid:
+  grids: [[1, 1], [2, 2]]
+svm:
+  C: 10

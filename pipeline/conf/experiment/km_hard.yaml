@@ -1,0 +1,4 @@
+# @package _global_
+name: km_hard
+pyramid:
+  norm: l1

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - llc
+  - override /codebook: dictionary
+  - override /encoder: sparse
+name: scspm

@@ -1,0 +1,2 @@
+_target_: pipeline.features.Reduction
+dimensions: 80

@@ -1,0 +1,3 @@
+_target_: pipeline.features.Reduction
+dimensions: 80
+whiten: true

@@ -1,0 +1,1 @@
+"""Settings, planning, the cache, engines and run records."""
