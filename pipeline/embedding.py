@@ -1,5 +1,6 @@
 """From an image to its vector. Tables, sweeps, saved models and estimators all come through here."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -12,9 +13,11 @@ from pipeline.datasets import Picture, Reader
 from pipeline.encoders.base import Patches, find_nearest
 from pipeline.features import Extractor, Projection
 from pipeline.recipe import Recipe
-from pipeline.search import Route
+from pipeline.search import Neighbours, Route
 
 Value = TypeVar("Value")
+# Small images are batched to spread Python's overhead; a shortlist needs more descriptors, to fill its cells' tiles.
+BATCH, SHORTLIST_BATCH, BATCH_IMAGES = 8_000, 500_000, 16
 
 
 class Channel(NamedTuple):
@@ -30,70 +33,106 @@ class Embedding:
     channels: list[Channel]
 
 
+class _Memo(dict[Hashable, Any]):
+    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        if key not in self:
+            self[key] = compute()
+        return self[key]
+
+
 class View:
-    """One picture, with each step computed once however many embeddings need it."""
+    """One picture, read and described once however many embeddings need it."""
 
     def __init__(self, picture: Picture) -> None:
-        self.picture = picture
-        self._done: dict[Hashable, Any] = {}
-
-    def vectors(self, embeddings: Sequence[Embedding]) -> list[Array]:
-        searches: dict[Codebook, int] = {}
-        for embedding in embeddings:
-            for _, codebook in embedding.channels:
-                searches[codebook] = max(searches.get(codebook, 0), embedding.recipe.encoder.searches)
-        return [self._vector(embedding, searches) for embedding in embeddings]
+        self.picture, self._memo = picture, _Memo()
 
     def features(self, reader: Reader, extractor: Extractor, mirrored: bool = False) -> tuple[Array, Array]:
         """Descriptors, and their (x, y) as shares of the image's width and height."""
 
         def extract() -> tuple[Array, Array]:
-            pixels = self._once((reader, extractor.colour), lambda: self.picture.pixels(reader, extractor.colour))
+            pixels = self._memo.once((reader, extractor.colour), lambda: self.picture.pixels(reader, extractor.colour))
             frames, descriptors = extractor.extract(np.ascontiguousarray(pixels[:, ::-1]) if mirrored else pixels)
             positions = np.empty((2, len(frames)), np.float32)
             for axis, extent in enumerate(pixels.shape[1::-1]):
                 np.clip((frames[:, axis] + 0.5) / extent, 0, 0.999999, out=positions[axis])
             return as_descriptors(descriptors), positions.T
 
-        return self._once((reader, extractor, mirrored), extract)
+        return self._memo.once((reader, extractor, mirrored), extract)
 
-    def _vector(self, embedding: Embedding, searches: dict[Codebook, int]) -> Array:
+
+class Batch:
+    """A few pictures, encoded together. Embeddings that share a projection or a codebook share the work on it."""
+
+    def __init__(self, views: Sequence[View], embeddings: Sequence[Embedding]) -> None:
+        self.views, self.embeddings, self._memo = views, embeddings, _Memo()
+        self._searches: dict[Codebook, int] = {}
+        self._users = Counter(codebook for embedding in embeddings for _, codebook in embedding.channels)
+        for embedding in embeddings:
+            for _, codebook in embedding.channels:
+                self._searches[codebook] = max(self._searches.get(codebook, 0), embedding.recipe.encoder.searches)
+
+    def vectors(self) -> list[Array]:
+        """For each embedding, (pictures, length)."""
+        return [self._vectors(embedding) for embedding in self.embeddings]
+
+    def _vectors(self, embedding: Embedding) -> Array:
         recipe, parts = embedding.recipe, []
         for extractor, channel in zip(recipe.extractors, embedding.channels, strict=True):
-            sides = [
-                self._pooled(recipe, extractor, channel, flip, searches) for flip in (False, True)[: 1 + recipe.mirror]
-            ]
-            parts.append(normalise(sides[0] + sides[1], recipe.kernel.norm) if recipe.mirror else sides[0])
-        if len(parts) == 1:
-            return parts[0]
-        return normalise(np.concatenate([parts[0], recipe.colour_weight * parts[1]]), recipe.kernel.norm)
+            part = self._pooled(recipe, (recipe.image, extractor, False), channel)
+            if recipe.mirror:
+                part = normalise(
+                    part + self._pooled(recipe, (recipe.image, extractor, True), channel), recipe.kernel.norm
+                )
+            parts.append(part)
+        return (
+            normalise(np.hstack([parts[0], recipe.colour_weight * parts[1]]), recipe.kernel.norm)
+            if recipe.colour
+            else parts[0]
+        )
 
-    def _pooled(
-        self, recipe: Recipe, extractor: Extractor, channel: Channel, mirrored: bool, searches: dict[Codebook, int]
-    ) -> Array:
-        source, pyramid, (projection, codebook) = (recipe.image, extractor, mirrored), recipe.pyramid, channel
-        raw, positions = self.features(*source)
-        cells = self._once((source, pyramid.finest), lambda: pyramid.cells(positions))
-        descriptors = self._once((source, projection), lambda: projection.apply(raw, positions))
+    def _pooled(self, recipe: Recipe, source: tuple[Reader, Extractor, bool], channel: Channel) -> Array:
+        once, pyramid, (projection, codebook) = self._memo.once, recipe.pyramid, channel
+        raw, positions = zip(*(view.features(*source) for view in self.views), strict=True)
+        descriptors = once((source, projection), lambda: projection.apply(_joined(raw), _joined(positions)))
+        cells = once(
+            (source, pyramid.finest),
+            lambda: _joined(
+                [pyramid.cells(each) + number * pyramid.cell_count for number, each in enumerate(positions)]
+            ),
+        )
 
-        def search() -> Any:
-            key = source, projection, codebook.derived(_cells_identity)
-            route = self._once(key, lambda: Route.of(descriptors, codebook.cells)) if searches[codebook] else None
-            return find_nearest(descriptors, codebook, searches[codebook], route)
+        def search() -> Neighbours:
+            key, k = (source, projection, codebook.derived(_cells_identity)), self._searches[codebook]
+            return find_nearest(
+                descriptors, codebook, k, once(key, lambda: Route(descriptors, codebook.cells)) if k else None
+            )
 
-        nearest = self._once((source, codebook), search).first(recipe.encoder.searches)
-        patches = Patches(descriptors, cells, pyramid.cell_count, nearest)
+        nearest = once((source, codebook), search) if self._users[codebook] > 1 else search()
+        patches = Patches(
+            descriptors, cells, len(self.views) * pyramid.cell_count, nearest.first(recipe.encoder.searches)
+        )
         return recipe.kernel.prepare(pyramid.pool(recipe.encoder, patches, codebook))
-
-    def _once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        if key not in self._done:
-            self._done[key] = compute()
-        return self._done[key]
 
 
 def embed(pictures: Sequence[Picture], embeddings: Sequence[Embedding]) -> list[Array]:
     """For each embedding, the pictures' vectors (pictures, length)."""
-    return [np.stack(rows) for rows in zip(*(View(picture).vectors(embeddings) for picture in pictures), strict=True)]
+    shortlisted = any(codebook.shortlist for embedding in embeddings for _, codebook in embedding.channels)
+    recipe, views, count, done = embeddings[0].recipe, [], 0, []
+    for number, picture in enumerate(pictures, 1):
+        views.append(View(picture))
+        count += len(views[-1].features(recipe.image, recipe.features)[0])
+        if (
+            count >= (SHORTLIST_BATCH if shortlisted else BATCH)
+            or len(views) == BATCH_IMAGES
+            or number == len(pictures)
+        ):
+            done.append(Batch(views, embeddings).vectors())
+            views, count = [], 0
+    return [_joined(parts) for parts in zip(*done, strict=True)]
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _cells_identity(codebook: Codebook) -> bytes:

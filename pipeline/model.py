@@ -15,7 +15,7 @@ from pipeline.arrays import Array
 from pipeline.classify import Machine
 from pipeline.codebooks import Codebook
 from pipeline.datasets import Picture
-from pipeline.embedding import Channel, Embedding, View
+from pipeline.embedding import Channel, Embedding, embed
 from pipeline.errors import InputError
 from pipeline.features import Projection
 from pipeline.files import replacing
@@ -36,8 +36,8 @@ class Model:
 
     def scores(self, picture: Picture) -> Array:
         """One for each class."""
-        kernel, vectors = self.embeddings[0].recipe.kernel, View(picture).vectors(self.embeddings)
-        return np.concatenate([m.scores(v[None], kernel)[0] for m, v in zip(self.machines, vectors, strict=True)])
+        kernel, vectors = self.embeddings[0].recipe.kernel, embed([picture], self.embeddings)
+        return np.concatenate([m.scores(v, kernel)[0] for m, v in zip(self.machines, vectors, strict=True)])
 
     def found(self, scores: Array) -> Array:
         """Marks the predicted classes in scores (..., classes)."""
@@ -119,7 +119,7 @@ def require_replaceable(path: Path) -> None:
 def feature_vector(picture: Picture, embeddings: list[Embedding]) -> Array:
     """The vector whose dot products are the kernel, where the kernel has one; else the normalised histogram."""
     kernel = embeddings[0].recipe.kernel
-    return np.concatenate([kernel.features(vector[None]).ravel() for vector in View(picture).vectors(embeddings)])
+    return np.concatenate([kernel.features(vector).ravel() for vector in embed([picture], embeddings)])
 
 
 def _flatten(value: Any, arrays: dict[str, Any]) -> Any:

@@ -4,6 +4,7 @@ Offsets count elements from the start of a C-contiguous array, and are not check
 numba's cache does not notice edits to this file: delete the `__pycache__` folders after one.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -26,21 +27,21 @@ _intrinsic: Any = intrinsic(prefer_literal=True)
 
 
 class Vector(types.Type):
-    def __init__(self, width: int, element: Any = types.float32) -> None:
-        self.width, self.element = width, element
-        super().__init__(f"Vector({width}, {element})")
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector({width})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.element).get_value_type(), vector.width))
+        super().__init__(manager, vector, ir.VectorType(F32, vector.width))
 
 
-def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
-    """Zeros that start on a cache line: a load that straddles two costs double."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+def aligned(shape: tuple[int, ...], dtype: Any = np.float32, allocate: Any = np.zeros) -> Array:
+    """An array that starts on a cache line: a load that straddles two costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = allocate(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
 
@@ -130,34 +131,50 @@ def full(_: Any, value: Any, width: Any) -> Typed:
     return (Vector(width.literal_value)(types.float32, width), generate) if _is_constant(width) else None
 
 
-def _lanewise(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
-    """An operation on two vectors, or on a vector and a number."""
+def _generator(emit: Callable[..., Any], operands: tuple[Any, ...], result: Any = None) -> Typed:
+    """Lane-wise code for operands of which some may be plain numbers."""
+    vector = next(operand for operand in operands if isinstance(operand, Vector))
 
+    def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return emit(builder, *(broadcast(builder, a, vector.width) if a.type == F32 else a for a in args))
+
+    return (result or vector)(*(o if isinstance(o, Vector) else types.float32 for o in operands)), generate
+
+
+def _lanewise(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Typed:
-        vector = left if isinstance(left, Vector) else right
-
-        def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
-            return emit(builder, *(broadcast(builder, a, vector.width) if a.type == F32 else a for a in args))
-
-        operands = (side if isinstance(side, Vector) else types.float32 for side in (left, right))
-        return (result or vector)(*operands), generate
+        return _generator(emit, (left, right), result)
 
     return operation
 
 
-def _smaller(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+def _choice(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b, yes, no: builder.select(builder.fcmp_ordered(comparison, a, b), yes, no)
 
 
-def _mask(builder: Any, a: Any, b: Any) -> Any:
-    return builder.zext(builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(a.type.count)), ir.IntType(64))
+def _mask(comparison: str) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(comparison, a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _lanewise(emit, types.int64)
 
 
-minimum = _lanewise(_smaller)
-maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = _lanewise(lambda builder, a, b: _choice("<")(builder, a, b, a, b))
+maximum = _lanewise(lambda builder, a, b: _choice(">")(builder, a, b, a, b))
 at_most = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<=", a, b), a.type))  # 1.0 or 0.0
-lanes_at_most = _lanewise(_mask, types.int64)  # one bit a lane
+lanes_at_most, lanes_below = _mask("<="), _mask("<")  # one bit a lane
+
+
+@_intrinsic
+def if_below(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Typed:
+    return _generator(_choice("<"), (a, b, yes, no))
+
+
+@_intrinsic
+def if_equal(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Typed:
+    return _generator(_choice("=="), (a, b, yes, no))
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:
@@ -195,22 +212,7 @@ def _unary(name: str, reduces: bool = False, start: tuple[Any, ...] = (), flags:
 absolute = _unary("fabs")
 root = _unary("sqrt")
 total = _unary("vector.reduce.fadd", reduces=True, start=(F32(-0.0),), flags=("reassoc",))
-lowest = _unary("vector.reduce.fmin", reduces=True, flags=("nnan", "nsz"))
 highest = _unary("vector.reduce.fmax", reduces=True, flags=("nnan", "nsz"))
-
-
-@_intrinsic
-def fold_minimum(_: Any, vector: Any) -> Typed:
-    """The lane-wise minimum of a wide vector's 16-lane parts."""
-
-    def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
-        values = args[0]
-        while (width := values.type.count) > LANES:
-            halves = (lanes(builder, values, values, half) for half in (range(width // 2), range(width // 2, width)))
-            values = _smaller(builder, *halves)
-        return values
-
-    return Vector(LANES)(vector), generate
 
 
 @_intrinsic

@@ -14,9 +14,9 @@ class Kernel(Stage):
     norm: ClassVar[Norm] = "l2"  # the normalisation under which a vector's kernel with itself is 1
     explicit: ClassVar[bool] = True  # whether `features` gives it as a dot product
 
-    def prepare(self, vector: Array) -> Array:
-        """A pooled vector, as it is stored and compared."""
-        return normalise(vector, self.norm)
+    def prepare(self, vectors: Array) -> Array:
+        """Pooled vectors, as they are stored and compared."""
+        return normalise(vectors, self.norm)
 
     def features(self, vectors: Array) -> Array:
         """Prepared vectors (n, d), or some of their columns, mapped entry by entry to (n, components, d)."""
@@ -42,8 +42,8 @@ class Linear(Kernel):
 class Hellinger(Kernel):
     """The sum of sqrt(x y), extended to signed values."""
 
-    def prepare(self, vector: Array) -> Array:
-        return super().prepare(signed_sqrt(vector))
+    def prepare(self, vectors: Array) -> Array:
+        return super().prepare(signed_sqrt(vectors))
 
 
 class Chi2Map(Kernel):

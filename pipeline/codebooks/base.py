@@ -48,8 +48,7 @@ class Codebook:
 
     @cached_property
     def index(self) -> Index:
-        lists = None if self.shortlist is None else [np.flatnonzero(cell) for cell in self.shortlist.members]
-        return Index(self.words, self.scales, lists)
+        return self.shortlist.index(self.words, self.scales) if self.shortlist else Index(self.words, self.scales)
 
     @cached_property
     def cells(self) -> Index | None:

@@ -25,10 +25,11 @@ class KMeans(Clustering):
     iterations: PositiveInt = 30
 
     def learn(self, sample: Sample, rng: np.random.Generator) -> Codebook:
-        descriptors, route = sample.descriptors, Route.of(sample.descriptors)
+        descriptors, route = sample.descriptors, Route(sample.descriptors)
         words = distinct_draw(descriptors, self.size, rng).astype(np.float32)
+        centre = words.mean(0)  # held still, so that the descriptors are tiled only once
         for _ in range(self.iterations):
-            clusters, distances = (part[:, 0] for part in Index(words).search(descriptors, 1, route))
+            clusters, distances = (part[:, 0] for part in Index(words, centre=centre).search(descriptors, 1, route))
             centres, counts = cluster_means(descriptors, self.voters(clusters, sample.labels), self.size)
             empty = counts == 0
             centres[empty] = words[empty]

@@ -14,10 +14,10 @@ from pipeline.stage import Stage
 
 
 class Patches(NamedTuple):
-    """One image, ready to encode."""
+    """The descriptors of a few images, ready to encode."""
 
     descriptors: Array  # (n, d); n may be 0
-    cells: Array  # (n,) the cell of the pyramid's finest grid that each lies in
+    cells: Array  # (n,) each one's cell: of the pyramid's finest grid, numbered on through the images
     cell_count: int
     nearest: Neighbours  # each one's `Encoder.searches` nearest words
 
@@ -38,9 +38,9 @@ class Encoder(Stage):
         return True
 
     @property
-    def merge(self) -> np.ufunc:
-        """How the statistics of two cells combine."""
-        return np.add
+    def by_maximum(self) -> bool:
+        """Whether the statistics of two cells combine by their maximum, not their sum."""
+        return False
 
     @abstractmethod
     def accumulate(self, patches: Patches, codebook: Codebook) -> Array:
@@ -64,4 +64,4 @@ def find_nearest(descriptors: Array, codebook: Codebook, k: int, route: Route | 
         raise InputError(f"the encoder needs the {k} nearest words, but the codebook has only {len(codebook)}")
     if k == 0:
         return Neighbours(np.empty((len(descriptors), 0), np.int32), np.empty((len(descriptors), 0), np.float32))
-    return codebook.index.search(descriptors, k, route or Route.of(descriptors, codebook.cells))
+    return codebook.index.search(descriptors, k, route or Route(descriptors, codebook.cells))

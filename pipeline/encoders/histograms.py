@@ -37,15 +37,15 @@ class Histogram(Encoder):
         return False
 
     @property
-    def merge(self) -> np.ufunc:
-        return np.maximum if self.pooling == "max" else np.add
+    def by_maximum(self) -> bool:
+        return self.pooling == "max"
 
     @abstractmethod
     def codes(self, patches: Patches, codebook: Codebook) -> Codes: ...
 
     def accumulate(self, patches: Patches, codebook: Codebook) -> Array:
         pooled = np.zeros((patches.cell_count, len(codebook)), np.float32)
-        _pool(*self.codes(patches, codebook), patches.cells, self.pooling == "max", pooled)
+        _pool(*self.codes(patches, codebook), patches.cells, self.by_maximum, pooled)
         return pooled
 
     def finish(self, statistics: Array, counts: Array, codebook: Codebook) -> Array:

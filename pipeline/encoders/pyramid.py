@@ -11,6 +11,7 @@ from pipeline.arrays import Array, Norm, normalise
 from pipeline.codebooks import Codebook
 from pipeline.encoders.base import Encoder, Patches
 from pipeline.errors import InputError
+from pipeline.simd import compiled
 from pipeline.stage import Stage
 
 MAX_CELLS = 1024
@@ -43,28 +44,40 @@ class Pyramid(Stage):
         return (positions[:, 1] * rows).astype(np.int32) * columns + (positions[:, 0] * columns).astype(np.int32)
 
     def pool(self, encoder: Encoder, patches: Patches, codebook: Codebook) -> Array:
-        """The regions' vectors, end to end: grid after grid, each in reading order."""
-        statistics = encoder.accumulate(patches, codebook)
-        members = _members(self.grids, self.finest)
-        if encoder.merge is np.add:
-            merged = np.tensordot(members, statistics, 1)
-        else:
-            merged = np.stack([encoder.merge.reduce(statistics[region > 0]) for region in members])
-        counts = members @ np.bincount(patches.cells, minlength=patches.cell_count).astype(np.float32)
-        vectors = normalise(
-            encoder.finish(merged, np.maximum(counts, 1), codebook).reshape(len(members), -1), self.norm
-        )
+        """For each image, its regions' vectors end to end: grid after grid, each in reading order."""
+        members, statistics = _members(self.grids, self.finest), encoder.accumulate(patches, codebook)
+        by_image = np.ascontiguousarray(statistics, np.float32).reshape(-1, self.cell_count, statistics[0].size)
+        merged = _merge(by_image, members, encoder.by_maximum).reshape(-1, *statistics.shape[1:])
+        counts = np.bincount(patches.cells, minlength=patches.cell_count).reshape(-1, self.cell_count) @ members.T
+        vectors = encoder.finish(merged, np.maximum(counts, 1).astype(np.float32).ravel(), codebook)
+        vectors = normalise(vectors.reshape(len(by_image), len(members), -1).astype(np.float32, copy=False), self.norm)
         if self.weights is not None:
-            vectors = vectors * np.repeat(self.weights, [rows * columns for rows, columns in self.grids])[:, None]
-        return vectors.ravel().astype(np.float32, copy=False)
+            weights = np.repeat(self.weights, [rows * columns for rows, columns in self.grids])
+            vectors = vectors * weights.astype(np.float32)[:, None]
+        return vectors.reshape(len(by_image), -1)
+
+
+@compiled
+def _merge(statistics: Array, members: Array, by_maximum: bool) -> Array:
+    """(images, cells, length) to (images, regions, length)."""
+    merged = np.empty((len(statistics), len(members), statistics.shape[2]), np.float32)
+    for image in range(len(merged)):
+        for region in range(len(members)):
+            held = merged[image, region]
+            held[:] = -np.inf if by_maximum else 0
+            for cell in range(members.shape[1]):
+                if members[region, cell]:
+                    for d, value in enumerate(statistics[image, cell]):
+                        held[d] = max(held[d], value) if by_maximum else held[d] + value
+    return merged
 
 
 @cache
 def _members(grids: tuple[Grid, ...], finest: Grid) -> Array:
-    """(regions, cells): 1 where the cell lies in the region."""
+    """(regions, cells): true where the cell lies in the region."""
     ys, xs = np.indices(finest).reshape(2, -1)
     regions = [
         ys * rows // finest[0] * columns + xs * columns // finest[1] == np.arange(rows * columns)[:, None]
         for rows, columns in grids
     ]
-    return np.concatenate(regions).astype(np.float32)
+    return np.concatenate(regions)

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline import parallel
 from pipeline.codebooks import Codebook
 from pipeline.datasets import Picture
-from pipeline.embedding import Channel, Embedding, View
+from pipeline.embedding import Channel, Embedding, View, embed
 from pipeline.errors import InputError
 from pipeline.features import Projection
 from pipeline.recipe import Recipe
@@ -25,7 +25,7 @@ MAX_LENGTH = 20_000_000  # numbers in an image's vector
 MAX_SUPPORT_BYTES = 4_000_000_000  # an exact kernel holds its training vectors in memory
 CODEBOOKS_A_WAVE = 48
 LONG_RUN = 3000  # images times jobs
-SHORTLIST_WORDS = 350  # a shortlist search costs about as much as an exact one among this many words
+SHORTLIST_WORDS = 280  # a shortlist search costs about as much as an exact one among this many words
 
 
 def waves(jobs: Sequence[Job], workspace: Workspace) -> tuple[list[list[Job]], bool]:
@@ -109,7 +109,7 @@ def _seconds(groups: list[list[Job]], workspace: Workspace) -> float:
         embeddings = [_stand_in(recipe, size)]
         count = len(View(picture).features(recipe.image, recipe.features)[0])
         extraction = _time(lambda: View(picture).features(recipe.image, recipe.features))
-        return extraction, max(_time(lambda: View(picture).vectors(embeddings)) - extraction, 0), max(count, 1)
+        return extraction, max(_time(lambda: embed([picture], embeddings)) - extraction, 0), max(count, 1)
 
     square, total = np.ones((768, 768), np.float32), 0.0
     product = _time(lambda: square @ square.copy()) / 768**3
@@ -119,7 +119,7 @@ def _seconds(groups: list[list[Job]], workspace: Workspace) -> float:
             images, picture = len(split.train) + len(split.test), split.collection.pictures[0]
             for number, (job, *_) in enumerate(grouped(same_images, lambda job: job.draws[0].codebook_key).values()):
                 recipe, size = job.recipe, job.recipe.codebook.size
-                searched = min(size, SHORTLIST_WORDS) if job.draws[0].coarse_learner else size
+                searched = min(size // 3, SHORTLIST_WORDS) if job.draws[0].coarse_learner else size
                 extraction, encoding, count = trial(recipe, searched, picture)
                 total += images * (encoding + extraction * (number == 0))
                 if not (workspace.cache.root / job.draws[0].learned_key(recipe.codebook)).exists():

@@ -78,7 +78,7 @@ class Draw:
         """What learns the shortlist's cells, if a shortlist is used."""
         search = self.recipe.search
         used = search and self.recipe.encoder.searches and self.recipe.codebook.size >= search.min_words
-        return KMeans(size=search.cells, iterations=10) if search and used else None
+        return KMeans(size=search.cell_count(self.recipe.codebook.size), iterations=10) if search and used else None
 
     @cached_property
     def codebook_key(self) -> str:

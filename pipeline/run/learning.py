@@ -45,7 +45,7 @@ def learn_codebooks(jobs: Sequence[Job], workspace: Workspace) -> None:
 
 
 def load_embeddings(jobs: Sequence[Job], cache: Cache) -> list[Embedding]:
-    """Jobs that share a projection or codebook get the same object, which is how a `View` knows to share work."""
+    """Jobs that share a projection or codebook get the same object, which is how a `Batch` knows to share work."""
     keys = {key for job in jobs for draw in job.draws for key in (draw.projection_key, draw.codebook_key)}
     loaded = {key: cache.load(key) for key in keys}
     for job in jobs:

@@ -13,7 +13,7 @@ from pipeline import parallel
 from pipeline.arrays import Array
 from pipeline.datasets import Collection, Dataset
 from pipeline.datasets.benchmarks import BENCHMARKS
-from pipeline.embedding import View
+from pipeline.embedding import Batch, View
 from pipeline.files import as_text, csv_text, figure, replacing
 from pipeline.run.config import Experiment
 from pipeline.run.outcome import Outcome
@@ -147,9 +147,9 @@ def _encoding_cost(outcome: Outcome) -> dict[str, float]:
             view = View(picture)
             view.features(recipe.image, recipe.features)
             start = time.thread_time()
-            vectors = view.vectors(embeddings)
+            vectors = Batch([view], embeddings).vectors()
             times.append(time.thread_time() - start)
     return {
         "encoding_ms": round(1000 * np.reshape(times, (3, -1)).min(0).mean(), 3),
-        "vector_length": sum(map(len, vectors)),
+        "vector_length": sum(vector.size for vector in vectors),
     }

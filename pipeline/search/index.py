@@ -1,6 +1,6 @@
 """Words, laid out once and searched many times."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from numbers import Integral
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from pipeline import parallel, simd
 from pipeline.arrays import Array, as_descriptors, require_same_width
 from pipeline.errors import InputError
-from pipeline.search import products
-from pipeline.search.products import TILE
-from pipeline.search.scan import GROUP, Layout, copy_previous, differs_from_previous, scan
+from pipeline.search.products import CHUNK, TILE, in_registers
+from pipeline.search.scan import Words, scan
+from pipeline.search.tiles import Tiles, copy_previous, differs_from_previous, fill_tiles
 
 EXACT_WIDTH = 256  # up to here, every sum over bytes is an integer under 2**24, which float32 holds exactly
 
@@ -25,75 +25,110 @@ class Neighbours(NamedTuple):
         return Neighbours(*(np.ascontiguousarray(part[:, :k]) for part in self))
 
 
-class Route(NamedTuple):
-    """Which descriptors to search in which cell."""
+class Route:
+    """Descriptors sorted into cells and tiled, once for all the codebooks that search them."""
 
-    order: Array  # rows, sorted by cell
-    bounds: Array  # where each cell starts in `order`, and the end
-    repeats: Array  # rows that equal the row before
-
-    @classmethod
-    def of(cls, descriptors: Array, cells: "Index | None" = None) -> "Route":
+    def __init__(self, descriptors: Array, cells: "Index | None" = None) -> None:
+        self.descriptors = descriptors
         differs = differs_from_previous(descriptors)
-        rows = np.flatnonzero(differs)
-        direct = cls(rows, np.array([0, len(rows)]), np.flatnonzero(~differs))
-        if cells is None:
-            return direct
-        cell = cells.search(descriptors, 1, direct).indices[rows, 0]
-        ends = np.bincount(cell, minlength=len(cells.words)).cumsum()
-        return cls(rows[np.argsort(cell.astype(np.uint16), kind="stable")], np.append(0, ends), direct.repeats)
+        self.rows, self.repeats = np.flatnonzero(differs).astype(np.int32), np.flatnonzero(~differs)
+        self.counts = np.array([len(self.rows)])
+        self._tiles: dict[Hashable, Tiles] = {}
+        if cells is not None:
+            cell = cells.search(descriptors, 1, self).indices[self.rows, 0].astype(np.uint16)
+            self.rows, self.counts = (
+                self.rows[np.argsort(cell, kind="stable")],
+                np.bincount(cell, minlength=len(cells.words)),
+            )
+            self._tiles = {}
+
+    def tiles(self, centre: Array, as_bytes: bool) -> Tiles:
+        if (key := (centre.tobytes(), as_bytes)) not in self._tiles:
+            starts = np.append(0, np.cumsum(-(-self.counts // TILE)))
+            rows = np.full(starts[-1] * TILE, -1, np.int32)
+            rows[
+                np.repeat(starts[:-1] * TILE - np.append(0, self.counts.cumsum()[:-1]), self.counts)
+                + np.arange(len(self.rows))
+            ] = self.rows
+            source = _in_fours(self.descriptors) if as_bytes else self.descriptors
+            values = simd.aligned((starts[-1], source.shape[1], TILE), np.int32 if as_bytes else np.float32, np.empty)
+            tiles = Tiles(values, np.zeros(len(rows), np.float32), rows, starts)
+            shift = np.zeros(source.shape[1], np.int32) if as_bytes else centre[0]
+            list(
+                parallel.each(
+                    lambda span: fill_tiles(self.descriptors, source, centre, shift, span.start, span.stop, tiles),
+                    _shares(len(values), 256),
+                )
+            )
+            self._tiles = {key: tiles}  # one copy at a time: it is as large as the descriptors
+        return self._tiles[key]
 
 
 class Index:
     """Finds the words of least scale * squared distance: among all, or among the candidates of a descriptor's cell."""
 
-    def __init__(self, words: Array, scales: Array | None = None, candidates: Sequence[Array] | None = None) -> None:
+    def __init__(
+        self,
+        words: Array,
+        scales: Array | None = None,
+        lists: tuple[Array, Array] | None = None,
+        centre: Array | None = None,
+    ) -> None:
+        """`lists` are the cells' candidates and where each cell's begin. Any `centre` near the words will do."""
         self.words = np.ascontiguousarray(words, np.float32)
         self.scales = np.ones(len(words), np.float32) if scales is None else scales
-        self.candidates = [np.arange(len(words))] if candidates is None else candidates
+        self.lists = lists or (np.arange(len(words), dtype=np.int32), np.array([0, len(words)]))
+        self.centre = centre
         self.holds_bytes = words.shape[1] <= EXACT_WIDTH and _are_bytes(words)
-        self._layouts: dict[bool, Layout] = {}
+        self._registers = in_registers()
+        self._prepared: dict[bool, Words] = {}
 
     def search(self, descriptors: Array, k: int = 1, route: Route | None = None) -> Neighbours:
-        as_bytes = self.holds_bytes and descriptors.dtype == np.uint8
-        if as_bytes not in self._layouts:
-            self._layouts[as_bytes] = self._lay_out(as_bytes)
-        layout = self._layouts[as_bytes]
-        order, bounds, repeats = route or Route.of(descriptors)
+        whole_numbers = self.holds_bytes and descriptors.dtype == np.uint8
+        if whole_numbers not in self._prepared:
+            self._prepared[whole_numbers] = self._prepare(whole_numbers)
+        words, route = self._prepared[whole_numbers], route or Route(descriptors)
+        tiles = route.tiles(words.centre, whole_numbers and self._registers)
         result = Neighbours(np.empty((len(descriptors), k), np.int32), np.empty((len(descriptors), k), np.float32))
-        slots = int(np.diff(layout.starts).max())
+        longest = int(np.diff(words.starts).max())
 
-        def search_span(span: slice) -> None:
-            scratch = (
-                *products.scratch(layout.panel, descriptors.shape[1], slots),
-                simd.aligned((GROUP * slots,)),
-                simd.aligned((GROUP * slots // 4,)),
-                simd.aligned((GROUP, simd.LANES)),
-            )
-            scan(descriptors, order, bounds.clip(span.start, span.stop), layout, scratch, *result)
+        def search_tiles(span: slice) -> None:
+            products = None if self._registers else simd.aligned((CHUNK, TILE))
+            ranks = simd.aligned((2, k + (not whole_numbers), TILE))
+            scan(descriptors, tiles, span.start, span.stop, words, longest, products, ranks, *result)
 
-        share = max(-(-len(order) // parallel.thread_count()), 2**22 // slots, 1)
-        list(parallel.each(search_span, parallel.spans(len(order), share)))
-        copy_previous(repeats, *result)
+        list(parallel.each(search_tiles, _shares(len(tiles.values), 2**16 // longest)))
+        copy_previous(route.repeats, *result)
         return result
 
-    def _lay_out(self, as_bytes: bool) -> Layout:
+    def _prepare(self, whole_numbers: bool) -> Words:
         width = self.words.shape[1]
-        starts = np.cumsum([0] + [simd.padded(len(words), TILE) for words in self.candidates])
-        ids = np.full(starts[-1], -1, np.int32)
-        for start, words in zip(starts, self.candidates, strict=False):
-            ids[start : start + len(words)] = words
-        centre = np.full(width, 128, np.float32) if as_bytes else self.words.mean(0, np.float64).astype(np.float32)
-        centred = self.words - centre
-        lengths = np.vecdot(centred, centred)
-        panel = products.pack((centred.astype(np.int8) if as_bytes else centred)[ids], as_bytes)
-        shift = np.zeros_like(centre) if panel.dtype == np.int8 else centre
-        offsets, scales = simd.aligned(ids.shape), simd.aligned(ids.shape)
-        offsets[:] = np.where(ids < 0, np.inf, (lengths + 2 * np.vecdot(centred, centre - shift))[ids])
-        scales[:] = self.scales[ids]
-        rounding = 0 if as_bytes else 4 * np.sqrt(width + 8) * np.finfo(np.float32).eps * self.scales.max()
-        return Layout(
-            starts, ids, panel, offsets, scales, self.words, centre[None], shift, np.float32(rounding), lengths.max()
+        centre = (
+            np.full(width, 128)
+            if whole_numbers
+            else self.words.mean(0, np.float64)
+            if self.centre is None
+            else self.centre
+        )
+        centre = centre.astype(np.float32)[None]
+        values = self.words - centre
+        offsets = np.vecdot(values, values)
+        reach = offsets.max()
+        if whole_numbers and self._registers:  # byte descriptors are multiplied as they are, not centred
+            values, offsets = _in_fours(values.astype(np.int8)), offsets + 256 * values.sum(1)
+        rounding = np.float32(
+            0 if whole_numbers else 4 * np.sqrt(width + 8) * np.finfo(np.float32).eps * self.scales.max()
+        )
+        return Words(
+            values,
+            offsets,
+            self.scales,
+            bool((self.scales != 1).any()),
+            *self.lists,
+            self.words,
+            centre,
+            rounding,
+            reach,
         )
 
 
@@ -116,3 +151,14 @@ def nearest_words(descriptors: ArrayLike, words: ArrayLike, k: int = 1) -> Neigh
 def _are_bytes(values: Array) -> bool:
     with np.errstate(invalid="ignore"):
         return values.dtype == np.uint8 or bool((values.astype(np.uint8) == values).all())
+
+
+def _in_fours(values: Array) -> Array:
+    """Rows of bytes, four to an int32."""
+    spare = -values.shape[1] % 4
+    return (np.pad(values, ((0, 0), (0, spare))) if spare else values).view(np.int32)
+
+
+def _shares(length: int, fewest: int) -> list[slice]:
+    """One span a thread, unless that is too little work to repay starting them."""
+    return parallel.spans(length, max(-(-length // parallel.thread_count()), fewest, 1))

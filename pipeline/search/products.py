@@ -1,7 +1,7 @@
-"""Dot products of descriptors with words: the only code that differs by processor.
+"""Dot products of words with descriptors: the only code that differs by processor.
 
-With AVX-512 VNNI, a tile of 6 descriptors by 64 words is summed in registers. Elsewhere BLAS multiplies a block,
-and tiles are read from its result. The shape of the packed words (the panel) says which.
+Descriptors lie in tiles of 64, one a lane. With AVX-512 VNNI, six words by a tile are summed in registers, as bytes
+where both sides are bytes. Elsewhere BLAS multiplies a chunk of words by the tile, and products are read from that.
 """
 
 import os
@@ -15,9 +15,10 @@ from numba.extending import intrinsic, overload
 
 from pipeline import simd
 from pipeline.arrays import Array
-from pipeline.simd import I32, LANES, Typed, Vector, full, load
+from pipeline.simd import I32, LANES, Typed, full, load
 
-ROWS, TILE = 6, 64
+WORDS, TILE = 6, 64
+CHUNK = 20 * WORDS  # whose products fit the first-level cache
 
 
 def in_registers() -> bool:
@@ -26,87 +27,68 @@ def in_registers() -> bool:
     return "+avx512vnni" in features and os.environ.get("BOVW_SEARCH") != "blas"
 
 
-def pack(words: Array, as_bytes: bool) -> Array:
-    """Lay out centred words, a multiple of 64 of them, in the order that `tile_products` reads."""
-    if not in_registers():
-        return np.ascontiguousarray(words, np.float32)
-    depth = 4 if as_bytes else 1
-    if as_bytes:
-        words = np.pad(words.astype(np.int8), ((0, 0), (0, -words.shape[1] % depth)))
-    tiles = words.reshape(len(words) // TILE, TILE, -1, depth).transpose(0, 2, 1, 3)
-    panel = simd.aligned(tiles.shape, np.int8 if as_bytes else np.float32)
-    panel[:] = tiles
-    return panel
-
-
-def scratch(panel: Array, width: int, slots: int) -> tuple[Array, Array]:
-    """Room for a block of descriptors and for its products. BLAS needs tall blocks to repay its own packing."""
-    if panel.ndim == 2:
-        return np.zeros((40 * ROWS, width), np.float32), np.empty(40 * ROWS * slots, np.float32)
-    dtype = np.uint8 if panel.dtype == np.int8 else np.float32
-    return simd.aligned((8 * ROWS, panel.shape[1] * panel.shape[3]), dtype), np.empty(0, np.float32)
-
-
-def block_products(block: Array, count: int, panel: Array, first: int, slots: int, products: Array) -> None:
-    """Prepare the products of `count` rows with `slots` words from `first` on. For compiled code only."""
+def chunk_products(words: Array, start: int, stop: int, tiles: Array, tile: int, products: Array | None) -> None:
+    """Prepare the products of a chunk of words with a tile. `products` is BLAS's room, or None. Compiled code only."""
     raise NotImplementedError
 
 
-def tile_products(block: Array, row: int, panel: Array, first: int, slots: int, products: Array, slot: int) -> Any:
-    """Six vectors: the products of six rows with 64 words from `first + slot` on. For compiled code only."""
+def six_products(words: Array, start: int, word: int, tiles: Array, tile: int, products: Array | None) -> Any:
+    """The tile's products with six words from `word` on, in the chunk that begins at `start`. Compiled code only."""
     raise NotImplementedError
 
 
-@overload(block_products, strict=False)
-def _block_products(block: Any, count: Any, panel: Any, first: Any, slots: Any, products: Any) -> Any:
-    def by_blas(block: Array, count: int, panel: Array, first: int, slots: int, products: Array) -> None:
-        np.dot(block[:count], panel[first : first + slots].T, products[: count * slots].reshape(count, slots))
+@overload(chunk_products, strict=False)
+def _chunk_products(words: Any, start: Any, stop: Any, tiles: Any, tile: Any, products: Any) -> Any:
+    def by_blas(words: Array, start: int, stop: int, tiles: Array, tile: int, products: Array) -> None:
+        np.dot(words[start:stop], tiles[tile], products[: stop - start])
 
-    return by_blas if panel.ndim == 2 else lambda block, count, panel, first, slots, products: None
+    return (lambda words, start, stop, tiles, tile, products: None) if products == types.none else by_blas
 
 
-@overload(tile_products, strict=False, jit_options={"forceinline": True, "_nrt": False})
-def _tile_products(block: Any, row: Any, panel: Any, first: Any, slots: Any, products: Any, slot: Any) -> Any:
-    def from_blas(block: Array, row: int, panel: Array, first: int, slots: int, products: Array, slot: int) -> Any:
-        at = row * slots + slot
-        return (
-            load(products, at, TILE), load(products, at + slots, TILE), load(products, at + 2 * slots, TILE),
-            load(products, at + 3 * slots, TILE), load(products, at + 4 * slots, TILE), load(products, at + 5 * slots, TILE),
-        )  # fmt: skip
+@overload(six_products, strict=False, jit_options={"forceinline": True, "_nrt": False})
+def _six_products(words: Any, start: Any, word: Any, tiles: Any, tile: Any, products: Any) -> Any:
+    def from_blas(words: Array, start: int, word: int, tiles: Array, tile: int, products: Array) -> Any:
+        at = (word - start) * TILE
+        a, b, c = load(products, at, TILE), load(products, at + TILE, TILE), load(products, at + 2 * TILE, TILE)
+        at += 3 * TILE
+        return a, b, c, load(products, at, TILE), load(products, at + TILE, TILE), load(products, at + 2 * TILE, TILE)
 
-    def summed(block: Array, row: int, panel: Array, first: int, slots: int, products: Array, slot: int) -> Any:
-        width, depth = block.shape[1], panel.shape[3]
+    def summed(words: Array, start: int, word: int, tiles: Array, tile: int, products: None) -> Any:
+        width = words.shape[1]
         a = b = c = d = e = f = full(0, TILE)
-        for group in range(panel.shape[1]):
-            at, words = row * width + group * depth, (first + slot) * width + group * depth * TILE
-            a = _add_products(a, block, at, panel, words)
-            b = _add_products(b, block, at + width, panel, words)
-            c = _add_products(c, block, at + 2 * width, panel, words)
-            d = _add_products(d, block, at + 3 * width, panel, words)
-            e = _add_products(e, block, at + 4 * width, panel, words)
-            f = _add_products(f, block, at + 5 * width, panel, words)
+        for step in range(width):
+            at, column = word * width + step, (tile * width + step) * TILE
+            a = _add_products(a, words, at, tiles, column)
+            b = _add_products(b, words, at + width, tiles, column)
+            c = _add_products(c, words, at + 2 * width, tiles, column)
+            d = _add_products(d, words, at + 3 * width, tiles, column)
+            e = _add_products(e, words, at + 4 * width, tiles, column)
+            f = _add_products(f, words, at + 5 * width, tiles, column)
         return (
-            _value(a, panel),
-            _value(b, panel),
-            _value(c, panel),
-            _value(d, panel),
-            _value(e, panel),
-            _value(f, panel),
+            _value(a, tiles),
+            _value(b, tiles),
+            _value(c, tiles),
+            _value(d, tiles),
+            _value(e, tiles),
+            _value(f, tiles),
         )
 
-    return from_blas if panel.ndim == 2 else summed
+    return summed if products == types.none else from_blas
 
 
 @intrinsic
-def _add_products(_: Any, sums: Any, block: Any, at: Any, panel: Any, words: Any) -> Typed:
-    """Add one float, or four bytes, of a row times the same dimensions of 64 words. Byte sums are int32 bits."""
+def _add_products(_: Any, sums: Any, words: Any, at: Any, tiles: Any, column: Any) -> Typed:
+    """Add one element of a word times the same element of 64 descriptors.
+
+    An int32 element holds four bytes, signed in words and unsigned in descriptors; its sums are int32 bits.
+    """
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        element = I32 if panel.dtype == types.int8 else simd.F32
+        element = context.get_data_type(tiles.dtype)
         wide = ir.VectorType(element, TILE)
-        row = builder.load(simd.address(context, builder, block, args[1], args[2], element), align=1)
-        columns = builder.load(simd.address(context, builder, panel, args[3], args[4], wide), align=1)
-        operands = [builder.bitcast(args[0], wide), simd.broadcast(builder, row, TILE), columns]
+        word = builder.load(simd.address(context, builder, words, args[1], args[2], element))
+        descriptors = builder.load(simd.address(context, builder, tiles, args[3], args[4], wide), align=1)
+        operands = [builder.bitcast(args[0], wide), descriptors, simd.broadcast(builder, word, TILE)]
         if element != I32:
             return simd.call(builder, f"llvm.fma.v{TILE}f32", wide, [*operands[1:], operands[0]])
         parts = []
@@ -115,14 +97,14 @@ def _add_products(_: Any, sums: Any, block: Any, at: Any, panel: Any, words: Any
             parts.append(simd.call(builder, "llvm.x86.avx512.vpdpbusd.512", registers[0].type, registers))
         return builder.bitcast(simd.joined(builder, parts), args[0].type)
 
-    return Vector(TILE)(sums, block, types.intp, panel, types.intp), generate
+    return sums(sums, words, types.intp, tiles, types.intp), generate
 
 
 @intrinsic
-def _value(_: Any, sums: Any, panel: Any) -> Typed:
+def _value(_: Any, sums: Any, tiles: Any) -> Typed:
     def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
-        if panel.dtype != types.int8:
+        if tiles.dtype != types.int32:
             return args[0]
         return builder.sitofp(builder.bitcast(args[0], ir.VectorType(I32, TILE)), args[0].type)
 
-    return sums(sums, panel), generate
+    return sums(sums, tiles), generate

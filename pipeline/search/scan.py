@@ -1,186 +1,159 @@
-"""The compiled search loop: turn products into costs, and keep each descriptor's k least."""
+"""The compiled search loop: turn products into costs, and keep each descriptor's k least. A lane is a descriptor."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.search.products import ROWS, TILE, block_products, tile_products
+from pipeline.search.products import CHUNK, TILE, WORDS, chunk_products, six_products
+from pipeline.search.tiles import Tiles
 from pipeline.simd import (
-    LANES,
-    at_most,
     compiled,
-    first_lane,
-    fold_minimum,
     full,
+    if_below,
+    if_equal,
     inlined,
-    lanes_at_most,
+    lanes_below,
     load,
-    lowest,
     minimum,
     squared_distance,
     store,
-    total,
 )
 
-GROUP = 2 * ROWS  # descriptors that share each tile of words while it is in the first-level cache
-HUGE = np.finfo(np.float32).max
+PRECISE = 1e4  # a cost this many times its error bound is reported as it is
 
 
-class Layout(NamedTuple):
-    """Candidate words, cell after cell, each cell padded to whole tiles. A position in that list is a slot."""
-
-    starts: Array  # each cell's first slot, and the end
-    ids: Array  # each slot's word
-    panel: Array  # the words less the centre, packed
-    offsets: Array  # each slot's term of the expanded squared distance; infinite for padding
+class Words(NamedTuple):
+    values: Array  # less the centre, in the elements that tiles hold
+    offsets: Array  # each word's own term of the expanded squared distance
     scales: Array  # cost = scale * squared distance
-    words: Array  # float32, as given
-    centre: Array  # (1, d); subtracting it avoids cancellation
-    shift: Array  # what the panel's product expects taken from a descriptor: the centre, or zero for bytes
-    rounding: np.float32  # bound on a cost's error, relative to squared lengths; zero for integers
+    scaled: bool
+    candidates: Array  # each cell's words, end to end
+    starts: Array  # where each cell's begin, and the end
+    given: Array  # float32, as given
+    centre: Array  # (1, d); subtracting it limits cancellation
+    rounding: np.float32  # bound on a cost's error, relative to squared lengths; zero for whole numbers
     reach: np.float32  # the largest squared length of a centred word
 
 
 @compiled
 def scan(
-    descriptors: Array,
-    order: Array,
-    bounds: Array,
-    layout: Layout,
-    scratch: tuple[Array, ...],
-    found: Array,
-    least: Array,
+    descriptors: Array, tiles: Tiles, first: int, last: int, words: Words, longest: int,
+    products: Array | None, ranks: Array, found: Array, least: Array,
+) -> None:  # fmt: skip
+    """Search some tiles, each among its cell's words. `ranks` is room for a tile's sorted costs, then their slots."""
+    values = np.zeros((longest + WORDS, words.values.shape[1]), words.values.dtype)
+    terms = np.ones((longest + WORDS, 2), np.float32)
+    for cell in range(len(tiles.starts) - 1):
+        start, stop = max(first, tiles.starts[cell]), min(last, tiles.starts[cell + 1])
+        if start >= stop:
+            continue
+        listed = words.candidates[words.starts[cell] : words.starts[cell + 1]]
+        slots = _gather(words, listed, values, terms)
+        for tile in range(start, stop):
+            for depth in range(ranks.shape[1]):
+                store(ranks, depth * TILE, full(np.inf, TILE))
+            for chunk in range(0, slots, CHUNK):
+                chunk_products(values, chunk, min(chunk + CHUNK, slots), tiles.values, tile, products)
+                _rank_chunk(values, terms, words.scaled, chunk, min(chunk + CHUNK, slots), tiles, tile, products, ranks)
+            _report(descriptors, tiles, tile, words, listed, ranks, found, least)
+
+
+@inlined
+def _gather(words: Words, listed: Array, values: Array, terms: Array) -> int:
+    """Copy a cell's words side by side, and pad them to sixes with words that never win."""
+    for slot in range(len(listed)):
+        word = np.uint64(listed[slot])
+        terms[slot, 0], terms[slot, 1] = words.offsets[word], words.scales[word]
+        for element in range(values.shape[1]):
+            values[slot, element] = words.values[word, element]
+    for slot in range(len(listed), len(listed) + WORDS):
+        terms[slot, 0] = np.inf
+    return len(listed) + -len(listed) % WORDS
+
+
+@inlined
+def _rank_chunk(
+    values: Array,
+    terms: Array,
+    scaled: bool,
+    start: int,
+    stop: int,
+    tiles: Tiles,
+    tile: int,
+    products: Array | None,
+    ranks: Array,
 ) -> None:
-    """Search rows `order[bounds[c]:bounds[c + 1]]` among the candidates of each cell c."""
-    block, products, costs, tile_minima, minima = scratch
-    lengths = np.zeros(len(block), np.float32)
-    for cell in range(len(bounds) - 1):
-        first = layout.starts[cell]
-        slots = layout.starts[cell + 1] - first
-        for start in range(bounds[cell], bounds[cell + 1], len(block)):
-            count = min(len(block), bounds[cell + 1] - start)
-            for r in range(count):
-                lengths[r] = _stage_row(descriptors, order[start + r], layout, block, r)
-            block_products(block, count, layout.panel, first, slots, products)
-            for group in range(0, count, GROUP):
-                size = min(GROUP, count - group)
-                _fill_costs(block, lengths, group, size, layout, first, slots, products, costs, tile_minima, minima)
-                for r in range(size):
-                    row = order[start + group + r]
-                    bound = _kth_lowest(minima, r, found.shape[1]) + layout.rounding * (
-                        lengths[group + r] + layout.reach
-                    )
-                    _select(
-                        descriptors, row, layout, first, slots, costs, tile_minima, r, min(bound, HUGE), found, least
-                    )
+    """Costs are scale * (|w|^2 - 2 x.w + |x|^2). Without scales the last term cannot change a rank, so it waits."""
+    for slot in range(start, stop, WORDS):
+        a, b, c, d, e, f = six_products(values, start, slot, tiles.values, tile, products)
+        s = np.uint32(slot)
+        a, b, c = terms[s, 0] - 2 * a, terms[s + 1, 0] - 2 * b, terms[s + 2, 0] - 2 * c
+        d, e, f = terms[s + 3, 0] - 2 * d, terms[s + 4, 0] - 2 * e, terms[s + 5, 0] - 2 * f
+        if scaled:
+            x = load(tiles.lengths, tile * TILE, TILE)
+            a, b, c = (a + x) * terms[s, 1], (b + x) * terms[s + 1, 1], (c + x) * terms[s + 2, 1]
+            d, e, f = (d + x) * terms[s + 3, 1], (e + x) * terms[s + 4, 1], (f + x) * terms[s + 5, 1]
+        while True:  # take the least of the six until it improves no lane; ties go to the earlier
+            cost = minimum(minimum(minimum(a, b), minimum(c, d)), minimum(e, f))
+            if ranks.shape[1] > 1 and not lanes_below(cost, load(ranks, (ranks.shape[1] - 1) * TILE, TILE)):
+                break
+            which = if_equal(
+                a, cost, 0, if_equal(b, cost, 1, if_equal(c, cost, 2, if_equal(d, cost, 3, if_equal(e, cost, 4, 5))))
+            )
+            _insert(cost, which + slot, ranks)
+            if ranks.shape[1] == 1:
+                break
+            a, b, c = if_equal(which, 0, np.inf, a), if_equal(which, 1, np.inf, b), if_equal(which, 2, np.inf, c)
+            d, e, f = if_equal(which, 3, np.inf, d), if_equal(which, 4, np.inf, e), if_equal(which, 5, np.inf, f)
 
 
 @inlined
-def _stage_row(descriptors: Array, row: int, layout: Layout, block: Array, r: int) -> Any:
-    """Copy a descriptor into the block, and return its squared distance from the centre."""
-    width = descriptors.shape[1]
-    whole, squares = width - width % LANES, full(0, LANES)
-    for d in range(0, whole, LANES):
-        values = load(descriptors, row * width + d, LANES)
-        store(block, r * block.shape[1] + d, values - load(layout.shift, d, LANES))
-        centred = values - load(layout.centre, d, LANES)
-        squares = squares + centred * centred
-    length = total(squares)
-    for d in range(whole, width):
-        block[r, d] = descriptors[row, d] - layout.shift[d]
-        length += (descriptors[row, d] - layout.centre[0, d]) ** 2
-    return length
+def _insert(cost: Any, slot: Any, ranks: Array) -> None:
+    moving, moving_slot = cost, slot
+    for depth in range(ranks.shape[1]):
+        at, slot_at = depth * TILE, (ranks.shape[1] + depth) * TILE
+        held, held_slot = load(ranks, at, TILE), load(ranks, slot_at, TILE)
+        store(ranks, at, if_below(cost, held, moving, held))
+        store(ranks, slot_at, if_below(cost, held, moving_slot, held_slot))
+        moving, moving_slot = if_below(cost, held, held, moving), if_below(cost, held, held_slot, moving_slot)
 
 
 @inlined
-def _fill_costs(
-    block: Array, lengths: Array, group: int, size: int, layout: Layout, first: int, slots: int,
-    products: Array, costs: Array, tile_minima: Array, minima: Array,
-) -> None:  # fmt: skip
-    """scale * (|x|^2 - 2 x.w + |w|^2), with its lane-wise minima over each tile and over all."""
-    for r in range(GROUP):
-        store(minima, r * LANES, full(np.inf, LANES))
-    for slot in range(0, slots, TILE):
-        for r in range(0, size, ROWS):
-            a, b, c, d, e, f = tile_products(block, group + r, layout.panel, first, slots, products, slot)
-            terms = load(layout.offsets, first + slot, TILE), load(layout.scales, first + slot, TILE)
-            _keep_costs(a, terms, lengths, group, r, slots, slot, costs, tile_minima, minima)
-            _keep_costs(b, terms, lengths, group, r + 1, slots, slot, costs, tile_minima, minima)
-            _keep_costs(c, terms, lengths, group, r + 2, slots, slot, costs, tile_minima, minima)
-            _keep_costs(d, terms, lengths, group, r + 3, slots, slot, costs, tile_minima, minima)
-            _keep_costs(e, terms, lengths, group, r + 4, slots, slot, costs, tile_minima, minima)
-            _keep_costs(f, terms, lengths, group, r + 5, slots, slot, costs, tile_minima, minima)
+def _report(
+    descriptors: Array, tiles: Tiles, tile: int, words: Words, listed: Array, ranks: Array, found: Array, least: Array
+) -> None:
+    """Write out a tile's results. Floats rank one word more than asked, to show whether rounding could matter."""
+    k = found.shape[1]
+    for lane in range(TILE):
+        if tiles.rows[tile * TILE + lane] < 0:
+            break
+        row, length = np.uint32(tiles.rows[tile * TILE + lane]), tiles.lengths[tile * TILE + lane]
+        for j in range(k):
+            found[row, j] = listed[np.uint32(ranks[1, j, lane])]
+            least[row, j] = ranks[0, j, lane] + (np.float32(0) if words.scaled else length)
+        if words.rounding:
+            error = words.rounding * (length + words.reach)
+            doubtful = least[row, 0] < PRECISE * error
+            for j in range(1, k):
+                doubtful |= ranks[0, j, lane] - ranks[0, j - 1, lane] <= 2 * error
+            if ranks[0, k, lane] - ranks[0, k - 1, lane] <= 2 * error:
+                _rank_directly(descriptors, row, words, listed, found, least)
+            elif doubtful:
+                _rank_directly(descriptors, row, words, found[row], found, least)
 
 
 @inlined
-def _keep_costs(
-    dots: Any, terms: Any, lengths: Array, group: int, r: int, slots: int, slot: int,
-    costs: Array, tile_minima: Array, minima: Array,
-) -> None:  # fmt: skip
-    offsets, scales = terms
-    cost = (offsets - 2 * dots + lengths[np.uint64(group + r)]) * scales
-    smallest = fold_minimum(cost)
-    store(costs, slot * GROUP + r * TILE, cost)
-    store(tile_minima, (r * slots + slot) >> 2, smallest)
-    store(minima, r * LANES, minimum(smallest, load(minima, r * LANES, LANES)))
-
-
-@inlined
-def _kth_lowest(minima: Array, r: int, k: int) -> Any:
-    """The k-th lowest of the lanes' minima: at least k words cost no more than it."""
-    values = load(minima, r * LANES, LANES)
-    if k == 1:
-        return lowest(values)
-    ranks = full(0, LANES)
-    for lane in range(LANES):
-        ranks = ranks + at_most(minima[r, lane], values)
-    return lowest(values + at_most(ranks, k - 1) * HUGE)
-
-
-@inlined
-def _select(
-    descriptors: Array, row: int, layout: Layout, first: int, slots: int, costs: Array, tile_minima: Array,
-    r: int, bound: float, found: Array, least: Array,
-) -> None:  # fmt: skip
-    """Insert the few words within the bound into the row's sorted k. Ties go to the earlier word."""
-    k, kept = found.shape[1], 0
-    for sweep in range(0, slots, 64 * TILE):
-        tiles = 0
-        for tile in range(min(64, (slots - sweep) // TILE)):
-            minima = load(tile_minima, ((r * slots + sweep) >> 2) + tile * LANES, LANES)
-            tiles |= np.int64(lanes_at_most(minima, bound) != 0) << tile
-        while tiles:
-            slot = sweep + first_lane(tiles) * TILE
-            tiles &= tiles - 1
-            hits = lanes_at_most(load(costs, slot * GROUP + r * TILE, TILE), bound)
-            while hits:
-                lane = first_lane(hits)
-                hits &= hits - 1
-                word, cost = layout.ids[first + slot + lane], costs[slot * GROUP + r * TILE + lane]
-                if layout.rounding:
-                    cost = squared_distance(descriptors, row, layout.words, word) * layout.scales[first + slot + lane]
-                place = kept
-                while place and cost < least[row, place - 1]:
-                    if place < k:
-                        found[row, place], least[row, place] = found[row, place - 1], least[row, place - 1]
-                    place -= 1
-                if place < k:
-                    found[row, place], least[row, place] = word, cost
-                kept = min(kept + 1, k)
-
-
-@compiled
-def differs_from_previous(descriptors: Array) -> Array:
-    """Flat areas give runs of equal descriptors, of which only the first needs a search."""
-    differs = np.ones(len(descriptors), np.bool_)
-    for row in range(1, len(descriptors)):
-        differs[row] = squared_distance(descriptors, row, descriptors, row - 1) > 0
-    return differs
-
-
-@compiled
-def copy_previous(rows: Array, found: Array, least: Array) -> None:
-    for row in rows:
-        for j in range(found.shape[1]):
-            found[row, j], least[row, j] = found[row - 1, j], least[row - 1, j]
+def _rank_directly(descriptors: Array, row: int, words: Words, listed: Array, found: Array, least: Array) -> None:
+    """By differences, which do not cancel. `listed` may be the row's own results, which are then sorted in place."""
+    k = found.shape[1]
+    for number in range(len(listed)):
+        word = listed[number]
+        cost = squared_distance(descriptors, row, words.given, word) * words.scales[word]
+        place = min(number, k)
+        while place and (cost, word) < (least[row, place - 1], found[row, place - 1]):
+            if place < k:
+                found[row, place], least[row, place] = found[row, place - 1], least[row, place - 1]
+            place -= 1
+        if place < k:
+            found[row, place], least[row, place] = word, cost

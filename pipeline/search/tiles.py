@@ -1,0 +1,50 @@
+"""Descriptors as the search reads them: 64 to a tile, one a lane, with runs of equal ones left out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.arrays import Array
+from pipeline.search.products import TILE
+from pipeline.simd import compiled, squared_distance
+
+
+class Tiles(NamedTuple):
+    values: Array  # (tiles, elements, 64): floats less the centre, or bytes four to an int32
+    lengths: Array  # each lane's squared distance from the centre
+    rows: Array  # each lane's descriptor, or -1 in the spare lanes that end a cell
+    starts: Array  # each cell's first tile, and the end
+
+
+@compiled
+def fill_tiles(
+    descriptors: Array, source: Array, centre: Array, shift: Array, first: int, last: int, tiles: Tiles
+) -> None:
+    """`source` is the descriptors, as the elements that tiles hold."""
+    values, lengths, rows, _ = tiles
+    for tile in range(first, last):
+        for lane in range(TILE):
+            row = max(rows[tile * TILE + lane], 0)
+            lengths[tile * TILE + lane] = squared_distance(descriptors, row, centre, 0)
+            for element in range(len(shift)):
+                values[np.uint64(tile), element, lane] = source[row, element] - shift[element]
+
+
+@compiled
+def differs_from_previous(descriptors: Array) -> Array:
+    """Flat areas give runs of equal descriptors, of which only the first needs a search."""
+    differs = np.zeros(len(descriptors), np.bool_)
+    differs[:1] = True
+    for row in range(1, len(descriptors)):
+        differs[row] = (
+            descriptors[row, 0] != descriptors[row - 1, 0]
+            or squared_distance(descriptors, row, descriptors, row - 1) > 0
+        )
+    return differs
+
+
+@compiled
+def copy_previous(rows: Array, found: Array, least: Array) -> None:
+    for row in rows:
+        for j in range(found.shape[1]):
+            found[row, j], least[row, j] = found[row - 1, j], least[row - 1, j]
