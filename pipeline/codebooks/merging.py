@@ -18,15 +18,15 @@ CLUSTER = np.dtype(
         ("parent", "i4"),  # itself, until it is absorbed
         ("size", "f4"),
         ("majority", "i4"),
+        ("share", "f4"),  # of its majority
         ("drift", "f4"),  # how far its centre has travelled in all
         ("met", "i4"),  # the last look that met it, to drop repeated links
         ("changed", "i4"),  # the time of its last merge
         ("looked", "i4"),  # the time of its last look at its links
-        ("head", "i4"),
     ]
 )
 # `slack` is the last distance plus both drifts then. Less both drifts now, it bounds the distance from below.
-LINK = np.dtype([("to", "i4"), ("next", "i4"), ("slack", "f4")])
+LINK = np.dtype([("to", "i4"), ("slack", "f4")])
 
 
 def merge_clusters(centres: Array, table: Array, graph: Array, goal: int, purity_weight: float) -> Array:
@@ -36,17 +36,20 @@ def merge_clusters(centres: Array, table: Array, graph: Array, goal: int, purity
     near = sparse.csr_array((np.ones(graph.size, bool), graph.ravel(), starts), shape=(count, count))
     near = (near + near.T).tocsr()
     links = np.zeros(near.nnz, LINK)
-    links["to"], links["next"] = near.indices, np.arange(1, near.nnz + 1)
-    links["next"][near.indptr[1:] - 1] = -1
+    links["to"] = near.indices
     clusters = np.zeros(count, CLUSTER)
-    clusters["parent"], clusters["head"] = np.arange(count), near.indptr[:-1]
-    clusters["size"], clusters["majority"] = table.sum(1), table.argmax(1)
-    roots = _merge_all(centres.astype(np.float32), table.astype(np.float32), clusters, links, goal, purity_weight)
+    clusters["parent"], clusters["size"] = np.arange(count), table.sum(1)
+    clusters["majority"], clusters["share"] = table.argmax(1), table.max(1) / clusters["size"]
+    state = centres.astype(np.float32), table.astype(np.float32), clusters
+    roots = _merge_all(*state, links, near.indptr.astype(np.int64), goal, np.float32(purity_weight))
     return np.unique(roots, return_inverse=True)[1]
 
 
 @compiled
-def _merge_all(centres: Array, table: Array, clusters: Array, links: Array, goal: int, purity_weight: float) -> Array:
+def _merge_all(
+    centres: Array, table: Array, clusters: Array, all_links: Array, starts: Array, goal: int, purity_weight: float
+) -> Array:
+    links = [all_links[starts[i] : starts[i + 1]] for i in range(len(clusters))]
     queue = [(np.float32(0), np.int32(i), np.int32(-1), np.int32(0)) for i in range(len(clusters))]
     remaining, time = len(clusters), 0
     while queue and remaining > goal:
@@ -56,70 +59,69 @@ def _merge_all(centres: Array, table: Array, clusters: Array, links: Array, goal
         time += 1
         if j >= 0 and clusters[j].changed <= looked:
             i, j = (i, j) if clusters[i].size >= clusters[j].size else (j, i)
-            _absorb(centres, table, clusters, links, i, j)
+            _absorb(centres, table, clusters, i, j)
             clusters[i].changed = clusters[j].changed = time
+            for link in links[j]:
+                link.slack = 0
+            links[i], links[j] = np.concatenate((links[i], links[j])), all_links[:0]
             remaining -= 1
         clusters[i].looked = time
-        cost, partner = _cheapest_link(centres, table, clusters, links, i, purity_weight)
+        cost, partner, kept = _cheapest_link(centres, table, clusters, links[i], i, purity_weight)
+        links[i] = links[i][:kept]
         if partner >= 0:
             heapq.heappush(queue, (np.float32(cost), np.int32(i), np.int32(partner), np.int32(time)))
-    return np.array([_root(clusters, i) for i in range(len(clusters))])
+    roots = np.empty(len(clusters), np.int32)
+    for i in range(len(clusters)):
+        roots[i] = _root(clusters, i)
+    return roots
 
 
 @inlined
 def _cheapest_link(centres: Array, table: Array, clusters: Array, links: Array, i: int, purity_weight: float) -> Any:
-    """Eq. 7 at its least, without eq. 5's constant sqrt(k / N). Links to itself and repeats are dropped."""
-    own = clusters[i]
+    """Eq. 7 at its least, without eq. 5's constant sqrt(k / N). Links to itself and repeats are squeezed out."""
+    own, one, half = clusters[i], np.float32(1), np.float32(0.5)
     own.met = own.looked
-    least, partner, previous, at = np.inf, -1, -1, own.head
-    while at >= 0:
-        link = links[at]
-        j = _root(clusters, link.to)
+    least, partner, kept = np.float32(np.inf), -1, 0
+    for at in range(len(links)):
+        j, slack = links[at].to, links[at].slack
+        if clusters[j].parent != j:
+            j, slack = _root(clusters, j), np.float32(0)
         other = clusters[j]
         if other.met == own.looked:
-            if previous < 0:
-                own.head = link.next
-            else:
-                links[previous].next = link.next
-        else:
-            other.met, previous = own.looked, at
-            if j != link.to:
-                link.to, link.slack = j, 0
-            size_weight = np.sqrt(min(own.size, other.size))  # eq. 5
-            nearest_possible = link.slack - own.drift - other.drift
-            if nearest_possible * size_weight < least:
-                purity = (table[i, other.majority] / own.size + table[j, own.majority] / other.size) / 2  # eq. 6
-                weight = (1 + purity_weight * (1 - purity)) * size_weight
-                if nearest_possible * weight < least:
-                    distance = np.sqrt(squared_distance(centres, i, centres, j))
-                    link.slack = distance + own.drift + other.drift
-                    if distance * weight < least:
-                        least, partner = distance * weight, j
-        at = link.next
-    return least, partner
+            continue
+        other.met = own.looked
+        size_weight = np.sqrt(min(own.size, other.size))  # eq. 5
+        nearest_possible = slack - own.drift - other.drift
+        # Eq. 6 has two halves. The second is bounded first, since reading the other's labels is slow.
+        first = table[i, other.majority] / own.size
+        second = other.share if other.majority == own.majority else one - other.share
+        if nearest_possible * (one + purity_weight * (one - half * (first + second))) * size_weight < least:
+            second = table[j, own.majority] / other.size
+            distance = np.sqrt(squared_distance(centres, i, centres, j))
+            slack = distance + own.drift + other.drift
+            cost = (one + purity_weight * (one - half * (first + second))) * distance * size_weight
+            if cost < least:
+                least, partner = cost, j
+        links[kept].to, links[kept].slack = j, slack
+        kept += 1
+    return least, partner, kept
 
 
 @inlined
-def _absorb(centres: Array, table: Array, clusters: Array, links: Array, i: int, j: int) -> None:
+def _absorb(centres: Array, table: Array, clusters: Array, i: int, j: int) -> None:
     own, other = clusters[i], clusters[j]
     other.parent = i
     own.size += other.size
-    share = other.size / own.size
-    own.drift += share * np.sqrt(squared_distance(centres, i, centres, j))
+    pull = other.size / own.size
+    own.drift += pull * np.sqrt(squared_distance(centres, i, centres, j))
     for d in range(centres.shape[1]):
-        centres[i, d] += share * (centres[j, d] - centres[i, d])  # eq. 4
+        centres[i, d] += pull * (centres[j, d] - centres[i, d])  # eq. 4
     own.majority = 0
     for label in range(table.shape[1]):
         table[i, label] += table[j, label]
         if table[i, label] > table[i, own.majority]:
             own.majority = label
-    at = other.head  # never empty: it holds the link to i
-    while True:
-        links[at].slack = 0
-        if links[at].next < 0:
-            break
-        at = links[at].next
-    links[at].next, own.head = own.head, other.head
+    own.share = table[i, own.majority] / own.size
 
 
 @inlined
