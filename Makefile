@@ -1,0 +1,52 @@
+PYTHON ?= python3
+PRESET ?= paper
+# Further settings, such as ARGS="experiment=km_hard,fisher workers=4"
+ARGS ?=
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+TABLES := table1 waf-table1 waf-table2 waf-table3
+# Some machines set these, which pins BLAS to a slower kernel.
+FULL_SPEED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+
+.PHONY: demo setup setup-vlfeat test lint reproduce-all $(TABLES:%=reproduce-%) report benchmark lock
+.NOTPARALLEL:
+
+demo: setup
+	$(BIN)/bovw demo $(ARGS)
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11, 4) <= sys.version_info < (3, 14) else "bovw needs Python 3.11.4 to 3.13: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+# cyvlfeat has no wheel. It needs a C compiler and VLFeat (Debian: libvlfeat-dev; conda-forge: vlfeat).
+setup-vlfeat: setup
+	$(PIP) cython setuptools wheel
+	$(PIP) --no-build-isolation cyvlfeat==0.7.1
+
+test: setup
+	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+$(TABLES:%=reproduce-%): reproduce-%: setup
+	$(FULL_SPEED) $(BIN)/bovw reproduce $* preset=$(PRESET) $(ARGS)
+
+reproduce-all: $(TABLES:%=reproduce-%)
+
+report: setup
+	$(BIN)/bovw report
+
+benchmark: setup-vlfeat
+	$(PIP) --editable '.[peers]'
+	$(FULL_SPEED) $(BIN)/python -m scripts.benchmark $(ARGS)
+
+lock:
+	uv pip compile pyproject.toml --universal --extra dev --extra peers --no-header --no-annotate --output-file requirements.lock

@@ -1,0 +1,39 @@
+"""Usage: python -m scripts.benchmark [SECTION...]. Prints Markdown; exits with 1 if any two sides disagree."""
+
+import sys
+import warnings
+from importlib.metadata import version
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from pipeline.report.grid import Grid
+from pipeline.run.provenance import provenance
+from scripts.benchmark.material import Material
+from scripts.benchmark.sizes import sizes
+from scripts.benchmark.stages import million, stages
+from scripts.benchmark.whole import commands, experiments, own_images
+
+SECTIONS = {section.__name__: section for section in (stages, million, experiments, own_images, commands, sizes)}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - SECTIONS.keys():
+        sys.exit(f"the sections are: {', '.join(SECTIONS)}")
+
+    warnings.simplefilter("ignore")  # peers warn that a fixed number of steps has not converged
+    material, facts, agreed = Material(), provenance(), True
+    versions = facts["versions"] | {
+        name: version(name) for name in ("faiss-cpu", "cyvlfeat", "spams-bin", "scikit-image")
+    }
+    kernels = {
+        pool["filepath"].split("/")[-2]: pool.get("architecture")
+        for pool in threadpool_info()
+        if pool["user_api"] == "blas"
+    }
+    for title, values in (("Hardware", facts["hardware"]), ("Versions", versions), ("BLAS kernels", kernels)):
+        print(f"{title}: {', '.join(f'{name} {value}' for name, value in values.items())}.\n")
+    for name in sys.argv[1:] or SECTIONS:
+        with threadpool_limits(1 if name == "stages" else None):  # ours follows the same limit
+            for table in SECTIONS[name](material):
+                print(Grid(table.caption, [table.header, *table.rows]).markdown(), flush=True)
+                agreed &= not any("DISAGREES" in row[-1] for row in table.rows)
+    sys.exit(not agreed)

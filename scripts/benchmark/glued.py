@@ -1,0 +1,117 @@
+"""Whole experiments glued from peers, with an image a process on every core."""
+
+import cv2
+import numpy as np
+from joblib import Parallel, delayed
+from skimage.feature import fisher_vector
+from sklearn.decomposition import PCA
+from sklearn.kernel_approximation import AdditiveChi2Sampler
+from sklearn.preprocessing import normalize
+from sklearn.svm import SVC
+
+from pipeline.scoring import average_precision
+from scripts.benchmark import peers
+
+_OPENCV_SIFT_STEP, _OPENCV_SIFT_SIZES, _AREA = 5, (4, 6, 9), 80_000
+
+
+def spread(function, items, *arguments):
+    return Parallel(-1)(delayed(function)(item, *arguments) for item in items)
+
+
+def _phow(path):
+    grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE).astype(np.float32) / 255
+    if len(grey) > 480:
+        grey = cv2.resize(grey, None, fx=480 / len(grey), fy=480 / len(grey), interpolation=cv2.INTER_AREA)
+    frames, descriptors = peers.phow(grey)
+    y, x = ((frames[:, axis] + 0.5) / grey.shape[axis] for axis in range(2))
+    return (y * 6).astype(np.uint8) * 2 + (x * 2).astype(np.uint8), descriptors
+
+
+def _regions(cells):
+    """From sums on a 6x2 grid to the whole, three strips and four quarters."""
+    grid = cells.reshape(6, 2, -1)
+    return np.vstack([grid.sum((0, 1)), grid.reshape(3, 4, -1).sum(1), grid.reshape(2, 3, 2, -1).sum(1).reshape(4, -1)])
+
+
+def _histogram(image, words):
+    cells, descriptors = image
+    nearest = peers.faiss_nearest(descriptors.astype(np.float32), words, 1)[0][:, 0]
+    counts = np.bincount(cells.astype(int) * len(words) + nearest, minlength=12 * len(words))
+    return normalize(_regions(counts).astype(np.float32), "l1").ravel()
+
+
+def _fisher(image, pca, mixture):
+    cells, descriptors = image
+    rows, sums = pca.transform(descriptors.astype(np.float32)), np.zeros((12, 2 * mixture.means_.size), np.float32)
+    for cell in np.unique(cells):
+        sums[cell] = fisher_vector(rows[cells == cell], mixture)[mixture.n_components :] * (cells == cell).sum()
+    vector = normalize(_regions(sums)).ravel()
+    return np.sign(vector) * np.sqrt(abs(vector))
+
+
+def table1_column(name, split, sample_size, iterations, cost):
+    """mAP. Descriptors are kept in memory, which spares the peers the second pass that all of VOC would need."""
+    collection, rng = split.collection, np.random.default_rng(0)
+    images = spread(_phow, [picture.source for picture in collection.pictures])
+    sample = np.concatenate(
+        [rng.choice(images[row][1], sample_size // len(split.train)) for row in split.train]
+    ).astype(np.float32)
+    if name == "km_hard":
+        histograms = np.array(spread(_histogram, images, peers.faiss_kmeans(sample, 4000, iterations)))
+        vectors = AdditiveChi2Sampler(sample_steps=2).fit_transform(histograms)
+    else:
+        pca = PCA(80).fit(sample)
+        vectors = np.array(spread(_fisher, images, pca, peers.sklearn_mixture(pca.transform(sample), 256, iterations)))
+    vectors = normalize(vectors)
+    gram, scores = vectors @ vectors[split.train].T, []
+    for labels in collection.labels.T:
+        used = labels[split.train] != 0
+        svm = SVC(C=cost, kernel="precomputed").fit(gram[split.train][used][:, used], labels[split.train][used])
+        scores.append(average_precision(labels[split.test], svm.decision_function(gram[split.test][:, used])))
+    return 100 * np.nanmean(scores)
+
+
+def _root_sift(path):
+    large = path.stat().st_size > 500_000
+    grey = cv2.imread(str(path), cv2.IMREAD_REDUCED_GRAYSCALE_8 if large else cv2.IMREAD_GRAYSCALE)
+    scale = min((_AREA / grey.size) ** 0.5, 1)
+    grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    ys, xs = (np.arange(13.5, extent - 13.5, _OPENCV_SIFT_STEP) for extent in grey.shape)
+    frames = np.array([(x, y, size) for size in _OPENCV_SIFT_SIZES for y in ys for x in xs], np.float32)
+    return np.sqrt(normalize(peers.opencv_sift(grey, frames)(), "l1")), frames[:, :2] / np.float32(grey.shape[::-1])
+
+
+def _reduced(image, pca):
+    return np.hstack([pca.transform(image[0]), (image[1] - 0.5) / 2])
+
+
+def _compact_vector(image, pca, mixture):
+    image = image if isinstance(image, tuple) else _root_sift(image)
+    rows, quarter = _reduced(image, pca), (image[1] >= 0.5) @ [1, 2]
+    sums = np.array(
+        [fisher_vector(rows[quarter == q], mixture)[mixture.n_components :] * (quarter == q).sum() for q in range(4)]
+    )
+    blocks = np.vstack([sums.sum(0), sums]).reshape(-1, rows.shape[1])
+    return normalize(normalize(np.sign(blocks) * np.sqrt(abs(blocks))).reshape(1, -1))[0]
+
+
+class Compact:
+    """The recipe of `bovw fit`, from OpenCV, scikit-image and scikit-learn."""
+
+    def fit(self, paths, labels):
+        images, rng = spread(_root_sift, paths), np.random.default_rng(0)
+        chosen = [rng.choice(len(image[0]), 60_000 // len(images)) for image in images]
+        sample = [
+            np.concatenate([image[part][rows] for image, rows in zip(images, chosen, strict=True)]) for part in range(2)
+        ]
+        self.pca = PCA(62).fit(sample[0])
+        self.mixture = peers.sklearn_mixture(_reduced(sample, self.pca), 64, 15)
+        self.vectors = np.array(spread(_compact_vector, images, self.pca, self.mixture))
+        self.classes, gram = np.unique(labels), self.vectors @ self.vectors.T
+        self.svms = [SVC(C=10, kernel="precomputed").fit(gram, labels == name) for name in self.classes]
+        return self
+
+    def predict(self, paths):
+        gram = np.array(spread(_compact_vector, paths, self.pca, self.mixture)) @ self.vectors.T
+        return self.classes[np.argmax([svm.decision_function(gram) for svm in self.svms], 0)]

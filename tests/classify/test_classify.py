@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.kernel_approximation import AdditiveChi2Sampler
+from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
+from sklearn.svm import SVC
+
+from pipeline.arrays import normalise
+from pipeline.classify import Chi2, Chi2Map, ExponentialChi2, Hellinger, Intersection, Linear
+from pipeline.classify.svm import solve_dual, solve_primal
+
+
+def histograms(count, width):
+    counts = np.random.default_rng(count).poisson(0.7, (count, width)).astype(np.float32)
+    counts[:, 0] += 1
+    return normalise(counts, "l1")
+
+
+@given(st.integers(1, 70), st.sampled_from([1, 33, 1100, 9000]), st.booleans())
+def test_exact_kernels_match_their_formulas(count, width, symmetric):
+    left = histograms(count, width)
+    right = left if symmetric else histograms(5, width)
+    np.testing.assert_allclose(
+        Chi2().sums(left, right), 1 + additive_chi2_kernel(left.astype(float), right) / 2, atol=1e-5
+    )
+    np.testing.assert_allclose(Intersection().sums(left, right), np.minimum(left[:, None], right).sum(2), atol=1e-5)
+    np.testing.assert_allclose(
+        Hellinger().sums(Hellinger().prepare(left), Hellinger().prepare(right)),
+        np.sqrt(left) @ np.sqrt(right).T,
+        atol=1e-4,
+    )
+
+
+def test_exponential_chi2_scales_by_the_mean_distance():
+    rows, kernel = histograms(20, 50), ExponentialChi2(gamma=2)
+    sums = kernel.sums(rows, rows)
+    expected = chi2_kernel(rows, gamma=2 / -additive_chi2_kernel(rows).mean())
+    np.testing.assert_allclose(kernel.finish(sums, kernel.bandwidth(sums)), expected, atol=1e-5)
+
+
+def test_the_kernel_map_is_scikit_learns_at_unit_length():
+    rows = histograms(20, 50)
+    expected = normalise(AdditiveChi2Sampler(sample_steps=2).fit_transform(rows), "l2")
+    np.testing.assert_allclose(Chi2Map().features(rows).reshape(20, -1), expected, atol=1e-6)
+
+
+@pytest.fixture
+def problem(rng):
+    rows = normalise(rng.normal(0.5, size=(300, 20)), "l2").astype(np.float32)
+    labels = np.where(rows[:, :2] + rng.normal(0, 0.1, (300, 2)) > 0.2, 1, -1).astype(np.int8)
+    labels[::5, 1] = 0
+    return rows, labels
+
+
+def test_dual_svms_match_scikit_learn_and_ignore_difficult_images(problem):
+    rows, labels = problem
+    machine = solve_dual(rows @ rows.T, labels, [0.5, 5])
+    scores = (rows @ rows.T @ machine.weights.T + machine.bias).T
+    for found, (cost, signs) in zip(scores, ((cost, signs) for cost in (0.5, 5) for signs in labels.T), strict=True):
+        expected = SVC(C=cost, kernel="linear").fit(rows[signs != 0], signs[signs != 0]).decision_function(rows)
+        np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+def test_the_primal_solver_nears_the_dual_objective(problem):
+    rows, labels = problem
+
+    def objective(weights, bias):
+        return 0.5 * np.square(weights).sum(1) + 2 * (
+            np.maximum(1 - labels * (rows @ weights.T + bias), 0) * abs(labels)
+        ).sum(0)
+
+    def batches(rng):
+        return ((part, rows[part]) for part in np.split(rng.permutation(300), 3))
+
+    primal, dual = solve_primal(batches, labels, [2], 20, 0), solve_dual(Linear().sums(rows, rows), labels, [2])
+    assert (objective(primal.weights, primal.bias) < 1.02 * objective(dual.weights @ rows, dual.bias)).all()

@@ -1,0 +1,99 @@
+import os
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from skimage import data
+
+from pipeline import parallel
+from pipeline.codebooks import KMeans
+from pipeline.encoders.base import find_nearest
+from pipeline.errors import InputError
+from pipeline.features import phow
+from pipeline.search import Index, ShortlistSearch, nearest_words
+
+both_paths = pytest.mark.parametrize("path", ["default", "blas"])
+
+
+def by_formula(rows, words, k, scales=1):
+    costs = cdist(rows, words, "sqeuclidean").astype(np.float32) * scales
+    indices = np.argsort(costs, kind="stable")[:, :k]
+    return indices, np.take_along_axis(costs, indices, 1)
+
+
+@both_paths
+@given(
+    st.integers(0, 200),
+    st.integers(1, 300),
+    st.sampled_from([1, 3, 16, 128, 130, 256]),
+    st.integers(1, 20),
+    st.sampled_from([2, 256]),
+    st.booleans(),
+)
+def test_bytes_are_exact_with_ties_to_the_earlier_word(path, count, size, width, k, levels, scaled):
+    rng, k = np.random.default_rng(count), min(k, size)
+    rows, words = (rng.integers(0, levels, (n, width), np.uint8) * np.uint8(255 // (levels - 1)) for n in (count, size))
+    rows = rows.repeat(rng.integers(1, 3, count), 0)
+    scales = rng.uniform(0.5, 2, size).astype(np.float32) if scaled else np.ones(size, np.float32)
+    with patch.dict(os.environ, BOVW_SEARCH=path):
+        found = Index(words, scales).search(rows, k)
+    np.testing.assert_array_equal(found, by_formula(rows, words, k, scales))
+
+
+@both_paths
+@given(
+    st.integers(1, 300),
+    st.sampled_from([2, 17, 80, 300]),
+    st.integers(1, 8),
+    st.sampled_from([0, 1e4]),
+    st.sampled_from([0, 1e3]),
+)
+def test_floats_are_exact_far_from_the_origin_and_in_far_apart_clumps(path, size, width, k, offset, gap):
+    rng, k = np.random.default_rng(size), min(k, size)
+    rows, words = (
+        (rng.normal(size=(n, width)) + offset + gap * rng.integers(0, 2, (n, 1))).astype("f") for n in (100, size)
+    )
+    rows[0] = words[-1]
+    with patch.dict(os.environ, BOVW_SEARCH=path):
+        indices, distances = nearest_words(rows, words, k)
+    expected = by_formula(rows, words, k)[1]
+    np.testing.assert_allclose(distances, expected, rtol=1e-4)
+    np.testing.assert_allclose(np.square(rows[:, None] - words[indices].astype(float)).sum(2), expected, rtol=1e-5)
+
+
+def test_dtype_and_thread_count_change_nothing(photo):
+    rows = phow(photo)[1]
+    with parallel.threads(1):
+        expected = nearest_words(rows, rows[::4] + 0.25, 3)
+    with parallel.threads(3):
+        np.testing.assert_array_equal(nearest_words(np.asfortranarray(rows, float), rows[::4] + 0.25, 3), expected)
+
+
+@pytest.mark.parametrize(
+    ("rows", "words", "k", "cause"),
+    [
+        (np.ones((5, 128)), np.ones((128, 40)), 1, r"\(5, 128\).*\(128, 40\)"),
+        (np.ones((5, 2)), np.ones((3, 2)), 4, "k must"),
+        (np.full((5, 2), np.nan), np.ones((3, 2)), 1, "NaN"),
+        (np.ones(5), np.ones((3, 5)), 1, "2-D"),
+    ],
+)
+def test_bad_input_names_its_cause(rows, words, k, cause):
+    with pytest.raises(InputError, match=cause):
+        nearest_words(rows, words, k)
+
+
+@pytest.mark.parametrize(("k", "weighted"), [(1, False), (5, False), (5, True)])
+def test_a_shortlist_keeps_its_agreement_on_unseen_descriptors(rng, k, weighted):
+    rows = rng.permutation(phow(data.camera())[1])
+    seen, unseen = rows[:-10_000], rows[-10_000:]
+    book = KMeans(size=400, iterations=3).fit(seen[::4])
+    book = replace(book, scales=rng.uniform(0.9, 1.1, 400).astype(np.float32) if weighted else None)
+    shortlist = ShortlistSearch(neighbours=k).fit(book.index, KMeans(size=64, iterations=3).fit(seen[::5]).words, seen)
+    exact, found = (find_nearest(unseen, each, k).indices for each in (book, replace(book, shortlist=shortlist)))
+    assert 0.978 < (exact[:, :, None] == found[:, None]).any(2).mean() < 1
+    assert shortlist.candidates < 100

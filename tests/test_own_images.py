@@ -1,0 +1,119 @@
+"""`fit`, `predict`, `encode` and the model file."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from skimage import data
+
+from pipeline.datasets import Picture
+from pipeline.model import Model
+
+
+def rows(text):
+    return list(csv.DictReader(text.splitlines()))
+
+
+@pytest.fixture
+def model(bovw, textures):
+    result = bovw("fit", textures, "model.bovw", "preset=smoke")
+    assert "Held-out estimate: accuracy" in result.out
+    assert "on 9 images" in result.out
+    return Path("model.bovw")
+
+
+def test_the_defaults_get_85_percent_of_caltech_mini_right(bovw, real_set):
+    if real_set("caltech101") is None or real_set("caltech101").name != "caltech101-mini":
+        pytest.skip("needs the 12-class subset of Caltech-101")
+    for folder in real_set("caltech101").iterdir():
+        for number, path in enumerate(sorted(folder.iterdir())):
+            (target := Path("train" if number < 20 else "new", folder.name)).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target / path.name)
+    assert "confusions" in bovw("fit", "train", "model.bovw").out
+    found = rows(bovw("predict", "model.bovw", "new").out)
+    assert len(found) == 120
+    assert np.mean([Path(row["path"]).parent.name == row["label"] for row in found]) >= 0.85
+
+
+def test_predict_does_the_rest_and_lists_bad_files(bovw, model, textures):
+    shutil.rmtree("cache")
+    shutil.move(textures, "moved")
+    Path("moved/bad.jpg").write_text("<html>")
+    cv2.imwrite("flat.png", np.zeros((80, 80), np.uint8))
+    cv2.imwrite("dot.png", np.zeros((1, 1), np.uint8))
+    result = bovw("predict", model, "moved", "absent.jpg", "flat.png", "dot.png")
+    assert result.status == 1
+    assert "bad.jpg" in result.err
+    assert "absent.jpg" in result.err
+    found = rows(result.out)
+    assert [row["label"] for row in found[:30]] == ["brick"] * 10 + ["grass"] * 10 + ["gravel"] * 10
+    assert np.isfinite([float(row["score"]) for row in found[30:]]).tolist() == [True, True]
+
+
+def test_encode_writes_the_vectors_that_the_svms_read(bovw, model, textures):
+    assert bovw("encode", model, textures / "grass", "--output", "out/v.npz").status == 0
+    saved, loaded = np.load("out/v.npz"), Model.load(model)
+    expected = [loaded.scores(Picture.of(str(path), 0)) for path in saved["paths"]]
+    assert len(expected) == 10
+    np.testing.assert_allclose(
+        saved["vectors"] @ loaded.machines[0].weights.T + loaded.machines[0].bias, expected, atol=1e-5
+    )
+
+
+def test_a_multi_label_model_gives_a_row_for_each_label_found(bovw, textures):
+    lines = [f"{path},{path.parent.name}{'|stone' * (path.parent.name != 'grass')}" for path in textures.glob("*/*")]
+    Path("labels.csv").write_text("\n".join(["path,label", *lines]))
+    assert "mAP" in bovw("fit", "labels.csv", "model.bovw").out
+    found = rows(bovw("predict", "model.bovw", textures / "brick/0.png", textures / "grass/0.png").out)
+    assert sorted(row["label"] for row in found) == ["brick", "grass", "stone"]
+
+
+def test_class_names_stay_text(bovw, tiny, textures):
+    for old, new in {"brick": "=1+1", "grass": "<b>", "gravel": "a_b&c"}.items():
+        (textures / old).rename(textures / new)
+    bovw("fit", textures, "model.bovw", "preset=smoke")
+    assert {row["label"] for row in rows(bovw("predict", "model.bovw", textures).out)} == {"'=1+1", "<b>", "a_b&c"}
+    bovw("reproduce", "table1", "experiment=km_hard", *tiny, "output=out")
+    assert all("'=1+1" in Path(file).read_text() for file in ("out/table.csv", "out/km_hard/metrics.csv"))
+    assert r"a\_b\&c" in Path("out/table.tex").read_text()
+    bovw("report", "out")
+    for page in ("out/table.md", "out/report.html"):
+        assert "&lt;b&gt;" in Path(page).read_text()
+        assert "<b>" not in Path(page).read_text()
+
+
+def test_fit_never_replaces_a_file_that_is_no_model(bovw, textures):
+    assert "not a model" in bovw("fit", textures, textures / "brick/0.png").err
+
+
+def rewritten(model, change):
+    arrays = dict(np.load(model))
+    change(manifest := json.loads(arrays["manifest"].tobytes()))
+    np.savez("changed.npz", **arrays | {"manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8)})
+    return "changed.npz"
+
+
+def test_damaged_newer_and_foreign_models_get_clear_errors(bovw, model, textures):
+    assert "version 2" in bovw("predict", rewritten(model, lambda m: m.update(version=2)), textures).err
+    assert (
+        "--plugin this"
+        in bovw("predict", rewritten(model, lambda m: m["recipe"]["encoder"].update(kind="this.Zen")), textures).err
+    )
+    whole = model.read_bytes()
+    for content in (whole[:-100], b"", whole[:9000] + b"damage" + whole[9006:]):
+        model.write_bytes(content)
+        assert "cut short, damaged" in bovw("predict", model, textures).err
+
+
+@pytest.mark.parametrize("path", ["default", "blas"])
+def test_a_version_1_model_opens_and_gives_the_scores_it_always_gave(monkeypatch, path):
+    monkeypatch.setenv("BOVW_SEARCH", path)
+    folder = Path(__file__).parent / "formats"
+    for name, expected in json.loads((folder / "scores.json").read_text()).items():
+        model = Model.load(folder / name)
+        assert model.classes == ["brick", "grass", "gravel"]
+        np.testing.assert_allclose(model.scores(Picture.of(data.gravel()[:90, :90], 0)), expected, atol=0.01)
