@@ -89,8 +89,8 @@ def folds(collection: Collection, rows: Array, count: int, seed: int) -> Array:
     digests, twins = np.unique(collection.digests[rows], return_inverse=True)
     holds = np.zeros((len(digests), len(collection.classes)), bool)
     np.logical_or.at(holds, twins, collection.labels[rows] > 0)
-    # An image with several classes is dealt with its rarest.
-    strata = np.where(holds.any(1), np.where(holds, holds.sum(0), np.inf).argmin(1), -1)
+    # An image with several classes is dealt with its rarest; those with none are dealt together.
+    strata = np.column_stack([np.where(holds, holds.sum(0), np.inf), np.full(len(holds), len(holds) + 1)]).argmin(1)
     shuffled, fold = _shuffle(digests, seed), np.empty(len(digests), int)
     for stratum in np.unique(strata):
         members = shuffled[strata[shuffled] == stratum]

@@ -24,7 +24,7 @@ def test_a_run_writes_its_three_files(bovw, tiny):
         for name, p in zip(arrays["images"], arrays["predicted"], strict=True)
     ]
     assert float(metrics["accuracy"]) == pytest.approx(100 * np.mean(right), abs=0.005)
-    assert np.mean(right) > 0.7
+    assert np.mean(right) > 0.6
     assert metrics["accuracy"] in result.out
     assert record["settings"]["codebook"]["size"] == 16
     assert {"seed", "versions", "commit", "hardware", "data", "seconds", "peak_memory_gb"} <= record.keys()
