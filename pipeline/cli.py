@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pipeline.errors import InputError, one_line
+from pipeline.memory import reuse_freed_memory
 
 log = logging.getLogger("pipeline")
 
@@ -27,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.overrides = [*getattr(options, "overrides", []), *rest]
         for module in getattr(options, "plugin", []):
             _import_plugin(module)
+        reuse_freed_memory()
         options.command(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `bovw predict ... | head`

@@ -29,8 +29,8 @@ class SuperVector(Encoder):
     """
 
     neighbours: NeighbourCount = 5
-    sigma: PositiveFloat = 90.0
-    mass: PositiveFloat = 0.25  # s, as a share of a normalised descriptor's length
+    sigma: PositiveFloat = 45.0
+    mass: PositiveFloat = 0.125  # s, as a share of a normalised descriptor's length
 
     @property
     def searches(self) -> int:
