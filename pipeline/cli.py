@@ -148,7 +148,7 @@ def _report(options: Namespace) -> None:
     from pipeline.report.page import write_page
 
     output = options.output or options.folder / "report.html"
-    write_page(options.folder, output, options.images)
+    write_page(options.folder, output)
     print(output)
 
 
@@ -209,7 +209,6 @@ def _parser() -> ArgumentParser:
     report = add(_report, "draw one self-contained HTML page from saved runs")
     report.add_argument("folder", type=Path, nargs="?", default=Path("results"), help="default: results")
     report.add_argument("--output", type=Path, metavar="FILE.html", help="default: report.html in the folder")
-    report.add_argument("--images", type=Path, metavar="PATH", help="the runs' data set, to show their worst mistakes")
     add(_cache, "show the cache's size").add_argument("--clear", action="store_true", help="empty it")
 
     for own in (demo, run, reproduce, fit):

@@ -21,9 +21,10 @@ LANES = 16
 F32, I32 = ir.FloatType(), ir.IntType(32)
 Typed = tuple[Any, Callable[..., Any]] | None
 
+INLINE: Any = {"forceinline": True, "_nrt": False}  # no reference counting, so such functions cannot allocate
 compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-inlined: Any = njit(nogil=True, error_model="numpy", fastmath={"contract"}, forceinline=True, _nrt=False)
-_intrinsic: Any = intrinsic(prefer_literal=True)
+inlined: Any = njit(nogil=True, error_model="numpy", fastmath={"contract"}, **INLINE)
+generated: Any = intrinsic(prefer_literal=True)
 
 
 class Vector(types.Type):
@@ -85,7 +86,7 @@ def _read(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, 
     return builder.uitofp(values, ir.VectorType(F32, width)) if array_type.dtype == types.uint8 else values
 
 
-@_intrinsic
+@generated
 def load(_: Any, array: Any, offset: Any, width: Any) -> Typed:
     """`width` consecutive float32 or uint8 elements, as floats."""
 
@@ -95,7 +96,7 @@ def load(_: Any, array: Any, offset: Any, width: Any) -> Typed:
     return (Vector(width.literal_value)(array, types.intp, width), generate) if _is_constant(width) else None
 
 
-@_intrinsic
+@generated
 def load_grid(_: Any, array: Any, rows: Any, columns: Any, width: Any) -> Typed:
     """`width` elements at each sum of a row offset and a column offset, end to end."""
 
@@ -109,7 +110,7 @@ def load_grid(_: Any, array: Any, rows: Any, columns: Any, width: Any) -> Typed:
     return Vector(len(rows) * len(columns) * width.literal_value)(array, rows, columns, width), generate
 
 
-@_intrinsic
+@generated
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Typed:
     """Write into a float32 array, or truncate into a uint8 one."""
 
@@ -123,7 +124,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Typed:
     return types.void(array, types.intp, vector), generate
 
 
-@_intrinsic
+@generated
 def full(_: Any, value: Any, width: Any) -> Typed:
     def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
         return broadcast(builder, args[0], width.literal_value)
@@ -167,12 +168,12 @@ at_most = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<
 lanes_at_most, lanes_below = _mask("<="), _mask("<")  # one bit a lane
 
 
-@_intrinsic
+@generated
 def if_below(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Typed:
     return _generator(_choice("<"), (a, b, yes, no))
 
 
-@_intrinsic
+@generated
 def if_equal(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Typed:
     return _generator(_choice("=="), (a, b, yes, no))
 
@@ -215,7 +216,7 @@ total = _unary("vector.reduce.fadd", reduces=True, start=(F32(-0.0),), flags=("r
 highest = _unary("vector.reduce.fmax", reduces=True, flags=("nnan", "nsz"))
 
 
-@_intrinsic
+@generated
 def first_lane(_: Any, mask: Any) -> Typed:
     """The lowest set bit of a non-zero mask. `mask &= mask - 1` clears it."""
 

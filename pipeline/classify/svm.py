@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -71,36 +72,35 @@ def solve_dual(gram: Array, labels: Array, costs: Sequence[float]) -> Machine:
 
 def solve_primal(batches: Batches, labels: Array, costs: Sequence[float], epochs: int, seed: int) -> Machine:
     """As `solve_dual`, with weights over features. `batches` yields, shuffled, rows of `labels` and their features."""
-    from sklearn import config_context
-    from sklearn.linear_model import SGDClassifier
-
     rng = np.random.default_rng(seed)
     # Unit vectors share a large mean, which slows SGD. Removing it changes only the bias.
-    mean = (sum(features.sum(0, np.float64) for _, features in batches(rng)) / len(labels)).astype(np.float32)
-    solvers = []
-    for cost in costs:
-        for column in labels.T:
-            count = max(np.count_nonzero(column), 1)
-            solver = SGDClassifier(alpha=1 / (cost * count), learning_rate="constant", shuffle=False, random_state=seed)
-            solvers.append((solver, cost, column))
-    weights, bias, averaged = np.zeros((len(solvers), len(mean)), np.float32), np.zeros(len(solvers), np.float32), 0
-
+    mean = np.float32(sum(features.sum(0, np.float64) / len(labels) for _, features in batches(rng)))
+    descents = [_Descent(cost, signs, mean.size) for cost in costs for signs in labels.T]
     for epoch in range(epochs):
         for rows, features in batches(rng):
-            centred, averaging = features - mean, epoch >= epochs // 2
-            averaged += averaging
+            step = partial(_Descent.step, rows=rows, features=features - mean, epoch=epoch, count=epoch >= epochs // 2)
+            list(parallel.each(step, descents))
+    means = np.array([descent.total / max(descent.steps, 1) for descent in descents], np.float32)
+    return Machine(means[:, :-1].copy(), means[:, -1] - means[:, :-1] @ mean)
 
-            def step(number: int, rows: Array = rows, centred: Array = centred, epoch: int = epoch) -> None:
-                solver, cost, column = solvers[number]
-                solver.eta0 = min(cost, 1.0) / (1 + epoch)
-                with config_context(assume_finite=True, skip_parameter_validation=True):
-                    signs = column[rows]
-                    if signs.any():
-                        solver.partial_fit(centred, np.where(signs > 0, 1, -1), [-1, 1], np.abs(signs))
 
-            list(parallel.each(step, range(len(solvers))))
-            for number, (solver, _, _) in enumerate(solvers):
-                if averaging and hasattr(solver, "coef_"):
-                    weights[number] += solver.coef_[0]
-                    bias[number] += solver.intercept_[0]
-    return Machine(weights / averaged, (bias - weights @ mean) / averaged)
+class _Descent:
+    """One SVM by stochastic gradient descent. Its answer is the mean of its later states."""
+
+    def __init__(self, cost: float, signs: Array, width: int) -> None:
+        from sklearn.linear_model import SGDClassifier
+
+        penalty = 1 / (cost * (np.count_nonzero(signs) or 1))
+        self.solver = SGDClassifier(alpha=penalty, learning_rate="constant", shuffle=False, random_state=0)
+        self.cost, self.signs, self.total, self.steps = cost, signs, np.zeros(width + 1), 0
+
+    def step(self, rows: Array, features: Array, epoch: int, count: bool) -> None:
+        from sklearn import config_context
+
+        if (signs := self.signs[rows]).any():
+            self.solver.eta0 = min(self.cost, 1.0) / (1 + epoch)
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                self.solver.partial_fit(features, np.where(signs > 0, 1, -1), [-1, 1], np.abs(signs))
+            if count:
+                self.total += np.append(self.solver.coef_, self.solver.intercept_)
+                self.steps += 1

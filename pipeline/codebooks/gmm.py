@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from pipeline import parallel
+from pipeline.arrays import Array
 from pipeline.codebooks.base import Codebook, Learner, Sample
 from pipeline.codebooks.kmeans import KMeans, cluster_means
 from pipeline.codebooks.posteriors import NEGLIGIBLE, Moments, moments
@@ -47,7 +48,7 @@ class GaussianMixture(Learner):
                 break
         return mixture
 
-    def _expect(self, descriptors: np.ndarray, mixture: Codebook) -> Moments:
+    def _expect(self, descriptors: Array, mixture: Codebook) -> Moments:
         def of_chunk(span: slice) -> Moments:
             return moments(descriptors[span], np.zeros(span.stop - span.start, np.int32), 1, mixture, self.negligible)
 

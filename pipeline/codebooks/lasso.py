@@ -27,7 +27,8 @@ class Lasso:
 
         def of_block(span: slice) -> tuple[Array, Array, Array]:
             correlations = np.matmul(signals[span], self.atoms.T)
-            active = _Active(np.empty(most, np.int32), *np.empty((3, most)), np.empty((most, most)))
+            signs, values, goal = np.empty((3, most))
+            active = _Active(np.empty(most, np.int32), signs, values, goal, np.empty((most, most)))
             return _solve_all(correlations, self.gram, penalty, active, simd.aligned((len(self.gram),)))
 
         blocks = parallel.each(of_block, parallel.spans(len(signals), 256) or [slice(0)])

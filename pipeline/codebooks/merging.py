@@ -71,8 +71,8 @@ def _merge_all(
         if partner >= 0:
             heapq.heappush(queue, (np.float32(cost), np.int32(i), np.int32(partner), np.int32(time)))
     roots = np.empty(len(clusters), np.int32)
-    for i in range(len(clusters)):
-        roots[i] = _root(clusters, i)
+    for cluster in range(len(clusters)):
+        roots[cluster] = _root(clusters, cluster)
     return roots
 
 

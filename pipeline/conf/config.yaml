@@ -36,3 +36,9 @@ save_model: false
 time_encoding: false
 workers: null
 disk_gb: 18
+
+# For launchers: stay in the user's folder, and keep standard output for results.
+hydra:
+  job: {chdir: false}
+  hydra_logging: {handlers: {console: {stream: ext://sys.stderr}}}
+  job_logging: {handlers: {console: {stream: ext://sys.stderr}}}

@@ -1,4 +1,4 @@
-"""A small multi-label set that needs no download: collages of the photographs that scikit-image ships. It is not VOC."""
+"""A small multi-label set that needs no download: collages of photographs that scikit-image ships. It is not VOC."""
 
 import cv2
 import numpy as np

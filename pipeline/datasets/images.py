@@ -110,4 +110,8 @@ class Picture:
             raise InputError(f"{self.source if isinstance(self.source, Path) else self.name}: {cause}") from None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"kept": {}}
+        """Another process may have another working folder."""
+        return vars(self) | {
+            "kept": {},
+            "source": self.source.absolute() if isinstance(self.source, Path) else self.source,
+        }

@@ -69,7 +69,8 @@ def fixed_split(collection: Collection, per_class: int, seed: int) -> Split:
         members = shuffled[collection.labels[shuffled, column] > 0]
         if len(members) <= per_class:
             raise InputError(
-                f"the class {name!r} has {len(members)} images: too few for dataset.train_per_class={per_class} and a test image"
+                f"the class {name!r} has {len(members)} images: "
+                f"too few for dataset.train_per_class={per_class} and a test image"
             )
         train.append(members[:per_class])
     return Split(collection, np.concatenate(train), np.setdiff1d(rows, np.concatenate(train)), seed)

@@ -8,23 +8,45 @@ from pydantic import Field, PositiveInt
 
 from pipeline.arrays import Array
 from pipeline.features.base import Extractor, grid_frames
+from pipeline.simd import compiled, inlined
 
 
 class ColourStatistics(Extractor):
-    step: PositiveInt = 6
+    step: PositiveInt = 8
     sizes: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (6, 12)
 
     width: ClassVar[int] = 96
     colour: ClassVar[bool] = True
 
     def extract(self, image: Array) -> tuple[Array, Array]:
+        sums, squares = cv2.integral2(image, sdepth=cv2.CV_64F)
         frames, descriptors = [], []
         for size in self.sizes:
-            mean, square = (cv2.blur(values, (size, size), anchor=(0, 0)) for values in (image, image * image))
-            statistics = np.dstack([mean, np.sqrt(np.maximum(square - mean * mean, 0))]).reshape(-1, 6)
             ys, xs = (np.arange(0, extent - 4 * size + 1, self.step) for extent in image.shape[:2])
-            bins = np.arange(4) * size
-            corners, offsets = (np.add.outer(y * image.shape[1], x).ravel() for y, x in ((ys, xs), (bins, bins)))
-            descriptors.append(statistics.take(corners[:, None] + offsets, axis=0).reshape(-1, self.width))
+            descriptors.append(_statistics(sums, squares, ys, xs, size).reshape(-1, self.width))
             frames.append(grid_frames(xs + 2 * size - 0.5, ys + 2 * size - 0.5, size))
-        return np.concatenate(frames), np.concatenate(descriptors) / np.float32(7)  # white has about unit length
+        return np.concatenate(frames), np.concatenate(descriptors)
+
+
+@compiled
+def _statistics(sums: Array, squares: Array, ys: Array, xs: Array, size: int) -> Array:
+    """From integral images. Dividing by 7 gives a white patch about unit length."""
+    result = np.empty((len(ys), len(xs), 16, 2, 3), np.float32)
+    for row, top in enumerate(ys):
+        for column, left in enumerate(xs):
+            for cell in range(16):
+                y, x = top + cell // 4 * size, left + cell % 4 * size
+                for colour in range(3):
+                    mean, square = _box_mean(sums, y, x, colour, size), _box_mean(squares, y, x, colour, size)
+                    result[row, column, cell, 0, colour] = mean / 7
+                    result[row, column, cell, 1, colour] = np.sqrt(np.float32(max(square - mean * mean, 0))) / 7
+    return result
+
+
+@inlined
+def _box_mean(sums: Array, y: int, x: int, colour: int, size: int) -> float:
+    top, left, bottom, right = np.uint32(y), np.uint32(x), np.uint32(y + size), np.uint32(x + size)
+    inside = (
+        sums[bottom, right, colour] - sums[top, right, colour] - sums[bottom, left, colour] + sums[top, left, colour]
+    )
+    return inside * (1 / size**2)

@@ -35,24 +35,28 @@ def published(table: str) -> Cells:
 
 def write_table(folder: Path, table: str, title: str, runs: Runs, comparable: bool) -> list[Grid]:
     """Write table.csv, table.md and table.tex. Published figures appear only beside the data that they are for."""
-    done = next(run for run in runs.values() if run)
-    theirs, pruning = published(table) if comparable else {}, any(row.endswith("before") for row in runs)
-    by_method = any("/" in row for row in runs)
-    metrics = [done.metric] if by_method else [*done.by_class, done.metric]
-    metrics = (["size", *metrics] if by_method else [*metrics, "size"]) if pruning else [*metrics, "purity"]
-    ours = {(row, metric): _figure_of(run, metric) for row, run in runs.items() for metric in metrics}
-
-    caption = f"{title}, {_setting(done, comparable)}." + " Ours, with the published figure in brackets." * comparable
-    grids = [_by_method(caption, runs, ours, theirs) if by_method else _by_class(caption, runs, metrics, ours, theirs)]
-    grids.append(_pruning_details(runs) if pruning else _column_details(runs))
+    theirs = published(table) if comparable else {}
+    grids, ours = draw_table(title, runs, theirs)
     lines = [
-        (row, as_text(metric), figure(theirs.get((row, metric))), figure(value))
-        for (row, metric), value in ours.items()
+        (row, as_text(name), figure(theirs.get((row, name))), figure(value)) for (row, name), value in ours.items()
     ]
     write_text(folder / "table.csv", csv_text([("row", "metric", "published", "ours"), *lines]))
     write_text(folder / "table.md", "\n".join(grid.markdown() for grid in grids))
     write_text(folder / "table.tex", "\n".join(grid.latex() for grid in grids))
     return grids
+
+
+def draw_table(title: str, runs: Runs, theirs: Cells) -> tuple[list[Grid], Cells]:
+    """The table in its paper's shape and a second one of details, with our figures."""
+    done = next(run for run in runs.values() if run)
+    by_method, pruning = any("/" in row for row in runs), "before" in {row.rpartition("/")[2] for row in runs}
+    metrics = ["size", done.metric] if by_method else [*done.by_class, done.metric, "size" if pruning else "purity"]
+    ours = {(row, metric): _figure_of(run, metric) for row, run in runs.items() for metric in metrics}
+    caption = f"{title}, {_setting(done, bool(theirs))}." + " Ours, with the published figure in brackets." * bool(
+        theirs
+    )
+    main = _by_method(caption, runs, ours, theirs) if by_method else _by_class(caption, runs, metrics, ours, theirs)
+    return [main, _pruning_details(runs) if pruning else _column_details(runs)], ours
 
 
 def _figure_of(run: Run | None, metric: str) -> float | None:
@@ -105,8 +109,8 @@ def _pruning_details(runs: Runs) -> Grid:
             rows.append([row, str(len(result["splits"])), figure(run.learned("words"), 0), *scores, *cost])
     return Grid(
         "Controls and costs. random and fresh have as many words as pruning kept: a random subset, and a codebook "
-        "trained afresh. published_size is pruned to the paper's size. Compare them on the first split, which all share. "
-        "Encoding time is for one image on one core, from descriptors to vector.",
+        "trained afresh. published_size is pruned to the paper's size. Compare them on the first split, which all "
+        "share. Encoding time is for one image on one core, from descriptors to vector.",
         rows,
     )
 

@@ -54,8 +54,8 @@ def waves(jobs: Sequence[Job], workspace: Workspace) -> tuple[list[list[Job]], b
     free = shutil.disk_usage(workspace.cache.root).free + size_of(workspace.cache.root / "vectors")
     if vectors + new_samples > free:
         raise InputError(
-            f"this run needs {(vectors + new_samples) / 1e9:.1f} GB in {workspace.cache.root}, where {free / 1e9:.1f} GB "
-            "is free: set BOVW_CACHE to a larger disk, run `bovw cache --clear`, or lower disk_gb"
+            f"this run needs {(vectors + new_samples) / 1e9:.1f} GB in {workspace.cache.root}, which has room for "
+            f"{free / 1e9:.1f} GB: set BOVW_CACHE to a larger disk, run `bovw cache --clear`, or lower disk_gb"
         )
     if not workspace.quiet and sum(len(job.split.train) + len(job.split.test) for job in jobs) > LONG_RUN:
         minutes = _seconds(groups, workspace) / parallel.thread_count() / 60
@@ -83,9 +83,9 @@ def _require_within_limits(job: Job) -> None:
         raise InputError(f"each image's vector would hold {length:,} numbers, past {MAX_LENGTH:,}: lower codebook.size")
     if not recipe.kernel.explicit and (count > recipe.svm.primal_above or 4 * count * length > MAX_SUPPORT_BYTES):
         raise InputError(
-            f"the exact {type(recipe.kernel).__name__} kernel needs all training vectors and their square matrix in memory; "
-            f"it takes up to svm.primal_above={recipe.svm.primal_above} images and {MAX_SUPPORT_BYTES / 1e9:.0f} GB, and this is "
-            f"{count} images and {4 * count * length / 1e9:.1f} GB: use kernel=chi2_map"
+            f"the exact {type(recipe.kernel).__name__} kernel holds all training vectors and their square matrix in "
+            f"memory. It takes up to svm.primal_above={recipe.svm.primal_above} images and "
+            f"{MAX_SUPPORT_BYTES / 1e9:.0f} GB, not {count} and {4 * count * length / 1e9:.1f}: use kernel=chi2_map"
         )
 
 

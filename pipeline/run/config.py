@@ -107,8 +107,8 @@ def build(config: DictConfig) -> Experiment:
         given: Any = {name: config[name] for name in config if name != "hydra"}
         values = {name: _instantiate(name, value) for name, value in given.items()}
     values["preset"] = values["preset"]["name"]
-    groups = {"recipe": Recipe, "resources": Resources}
-    known = [name for kind in (Experiment, *groups.values()) for name in kind.model_fields if name not in groups]
+    groups: dict[str, type[Stage]] = {"recipe": Recipe, "resources": Resources}
+    known = [name for kind in (Experiment, Recipe, Resources) for name in kind.model_fields if name not in groups]
     if unknown := [name for name in values if name not in known]:
         raise InputError(_no_such_setting("", unknown[0], known))
     for group, kind in groups.items():

@@ -77,7 +77,7 @@ def _draw(draws: list[Draw], workspace: Workspace) -> Iterator[tuple[Array, ...]
 
 
 def _take(
-    reader: Reader, extractor: Extractor, streams: list[tuple[int, ...]], wanted: list[tuple[Picture, list[Array]]]
+    reader: Reader, extractor: Extractor, streams: Sequence[tuple[int, ...]], wanted: list[tuple[Picture, list[Array]]]
 ) -> list[tuple[Array, ...]]:
     taken: list[list[tuple[Array, ...]]] = [[] for _ in streams]
     for picture, quotas in wanted:
@@ -99,8 +99,8 @@ def _projection(cache: Cache, draw: Draw) -> Projection:
         descriptors = cache.load(draw.plain.key)[0]
         if len(descriptors) < draw.recipe.codebook.size:
             raise InputError(
-                f"codebook.size={draw.recipe.codebook.size} needs as many descriptors, but the training images give only "
-                f"{len(descriptors)}: lower it, or use more or larger images"
+                f"codebook.size={draw.recipe.codebook.size} needs as many descriptors, but the training images give "
+                f"only {len(descriptors)}: lower it, or use more or larger images"
             )
         return draw.recipe.reduction(draw.extractor).fit(descriptors, draw.extractor.unit)
 

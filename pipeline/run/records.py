@@ -109,6 +109,7 @@ def _arrays(outcomes: list[Outcome]) -> dict[str, Any]:
     return arrays | {
         "predicted": predicted,
         "truth": truth,
+        "margin": scores.max(1) - scores[np.arange(len(truth)), truth],
         "confusion": confusion_matrix(truth, predicted, labels.shape[1]),
     }
 

@@ -83,7 +83,6 @@ def _launch(jobs: dict[int, tuple[str, ...]], folder: Path, master: DictConfig, 
     """Through one of Hydra's launchers. Jobs then share stages through the cache."""
     with read_write(master.hydra):
         master.hydra.sweep.dir = str(folder.absolute() / ".launcher").replace("${", r"\${")
-        master.hydra.job.chdir = False
     context = HydraContext(composer.loader, Callbacks(master))
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=context, task_function=partial(_run_alone, folder.absolute(), list(jobs)), config=master

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
 from pipeline import simd
 from pipeline.arrays import Array
@@ -45,7 +45,7 @@ def _chunk_products(words: Any, start: Any, stop: Any, tiles: Any, tile: Any, pr
     return (lambda words, start, stop, tiles, tile, products: None) if products == types.none else by_blas
 
 
-@overload(six_products, strict=False, jit_options={"forceinline": True, "_nrt": False})
+@overload(six_products, strict=False, jit_options=simd.INLINE)
 def _six_products(words: Any, start: Any, word: Any, tiles: Any, tile: Any, products: Any) -> Any:
     def from_blas(words: Array, start: int, word: int, tiles: Array, tile: int, products: Array) -> Any:
         at = (word - start) * TILE
@@ -76,7 +76,7 @@ def _six_products(words: Any, start: Any, word: Any, tiles: Any, tile: Any, prod
     return summed if products == types.none else from_blas
 
 
-@intrinsic
+@simd.generated
 def _add_products(_: Any, sums: Any, words: Any, at: Any, tiles: Any, column: Any) -> Typed:
     """Add one element of a word times the same element of 64 descriptors.
 
@@ -100,7 +100,7 @@ def _add_products(_: Any, sums: Any, words: Any, at: Any, tiles: Any, column: An
     return sums(sums, words, types.intp, tiles, types.intp), generate
 
 
-@intrinsic
+@simd.generated
 def _value(_: Any, sums: Any, tiles: Any) -> Typed:
     def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
         if tiles.dtype != types.int32:

@@ -9,10 +9,11 @@ from sklearn.kernel_approximation import AdditiveChi2Sampler
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
+from pipeline.features import ColourStatistics
 from pipeline.scoring import average_precision
 from scripts.benchmark import peers
 
-_OPENCV_SIFT_STEP, _OPENCV_SIFT_SIZES, _AREA = 5, (4, 6, 9), 80_000
+_OPENCV_SIFT_STEP, _OPENCV_SIFT_SIZES, _AREA = 4, (4, 6, 9), 80_000
 
 
 def spread(function, items, *arguments):
@@ -72,46 +73,55 @@ def table1_column(name, split, sample_size, iterations, cost):
     return 100 * np.nanmean(scores)
 
 
-def _root_sift(path):
-    large = path.stat().st_size > 500_000
-    grey = cv2.imread(str(path), cv2.IMREAD_REDUCED_GRAYSCALE_8 if large else cv2.IMREAD_GRAYSCALE)
-    scale = min((_AREA / grey.size) ** 0.5, 1)
-    grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    ys, xs = (np.arange(13.5, extent - 13.5, _OPENCV_SIFT_STEP) for extent in grey.shape)
+def _local_features(path):
+    """RootSIFT and colour statistics, each with its positions."""
+    image = cv2.imread(str(path), cv2.IMREAD_REDUCED_COLOR_8 if path.stat().st_size > 500_000 else cv2.IMREAD_COLOR)
+    scale = min((_AREA / image[..., 0].size) ** 0.5, 1)
+    image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    grey, extent = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.float32(image.shape[1::-1])
+    ys, xs = (np.arange(13.5, length - 13.5, _OPENCV_SIFT_STEP) for length in grey.shape)
     frames = np.array([(x, y, size) for size in _OPENCV_SIFT_SIZES for y in ys for x in xs], np.float32)
-    return np.sqrt(normalize(peers.opencv_sift(grey, frames)(), "l1")), frames[:, :2] / np.float32(grey.shape[::-1])
+    sift = np.sqrt(normalize(peers.opencv_sift(grey, frames)(), "l1"))
+    places, colours = ColourStatistics().extract(image / np.float32(255))  # no peer has them, so they get ours
+    return [(sift, frames[:, :2] / extent), (colours, places[:, :2] / extent)]
 
 
-def _reduced(image, pca):
-    return np.hstack([pca.transform(image[0]), (image[1] - 0.5) / 2])
+def _reduced(features, pca):
+    return np.hstack([pca.transform(features[0]), (features[1] - 0.5) / 4])
 
 
-def _compact_vector(image, pca, mixture):
-    image = image if isinstance(image, tuple) else _root_sift(image)
-    rows, quarter = _reduced(image, pca), (image[1] >= 0.5) @ [1, 2]
-    sums = np.array(
-        [fisher_vector(rows[quarter == q], mixture)[mixture.n_components :] * (quarter == q).sum() for q in range(4)]
-    )
-    blocks = np.vstack([sums.sum(0), sums]).reshape(-1, rows.shape[1])
-    return normalize(normalize(np.sign(blocks) * np.sqrt(abs(blocks))).reshape(1, -1))[0]
+def _compact_vector(image, learned):
+    parts = []
+    for features, (pca, mixture) in zip(
+        image if isinstance(image, list) else _local_features(image), learned, strict=True
+    ):
+        rows, quarter = _reduced(features, pca), (features[1] >= 0.5) @ [1, 2]
+        sums = np.array(
+            [
+                fisher_vector(rows[quarter == q], mixture)[mixture.n_components :] * (quarter == q).sum()
+                for q in range(4)
+            ]
+        )
+        blocks = np.vstack([sums.sum(0), sums]).reshape(-1, rows.shape[1])
+        parts.append(normalize(np.sign(blocks) * np.sqrt(abs(blocks))).ravel())
+    return normalize([np.append(parts[0], 0.5 * parts[1])])[0]
 
 
 class Compact:
     """The recipe of `bovw fit`, from OpenCV, scikit-image and scikit-learn."""
 
     def fit(self, paths, labels):
-        images, rng = spread(_root_sift, paths), np.random.default_rng(0)
-        chosen = [rng.choice(len(image[0]), 60_000 // len(images)) for image in images]
-        sample = [
-            np.concatenate([image[part][rows] for image, rows in zip(images, chosen, strict=True)]) for part in range(2)
-        ]
-        self.pca = PCA(62).fit(sample[0])
-        self.mixture = peers.sklearn_mixture(_reduced(sample, self.pca), 64, 15)
-        self.vectors = np.array(spread(_compact_vector, images, self.pca, self.mixture))
+        images, rng, self.learned = spread(_local_features, paths), np.random.default_rng(0), []
+        for channel in zip(*images, strict=True):
+            chosen = rng.permutation(sum(len(descriptors) for descriptors, _ in channel))[:60_000]
+            sample = [np.concatenate(part)[chosen] for part in zip(*channel, strict=True)]
+            pca = PCA(62).fit(sample[0])
+            self.learned.append((pca, peers.sklearn_mixture(_reduced(sample, pca), 128, 15)))
+        self.vectors = np.array(spread(_compact_vector, images, self.learned))
         self.classes, gram = np.unique(labels), self.vectors @ self.vectors.T
         self.svms = [SVC(C=10, kernel="precomputed").fit(gram, labels == name) for name in self.classes]
         return self
 
     def predict(self, paths):
-        gram = np.array(spread(_compact_vector, paths, self.pca, self.mixture)) @ self.vectors.T
+        gram = np.array(spread(_compact_vector, paths, self.learned)) @ self.vectors.T
         return self.classes[np.argmax([svm.decision_function(gram) for svm in self.svms], 0)]

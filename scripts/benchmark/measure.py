@@ -47,7 +47,7 @@ class Comparisons(Table):
         peers: dict[str, tuple[float, Any]],
         check: Callable[[Any, Any], tuple[bool, str]],
     ) -> None:
-        """The ratio is against the fastest peer. `check` says whether ours agrees with a peer's result, and how well."""
+        """The ratio is against the fastest peer. `check` says whether two results agree, and how well."""
         fastest = min(peers, key=lambda peer: peers[peer][0])
         ratio = peers[fastest][0] / ours[0]
         checks = {peer: check(ours[1], result) for peer, (_, result) in peers.items()}

@@ -66,7 +66,7 @@ def own_images(material: Material) -> list[Table]:
     paths = np.array([picture.source for picture in material.caltech.pictures])
     labels, number = material.caltech.labels.argmax(1), np.arange(len(paths)) % 30
     BagOfWordsClassifier().fit(paths[::15], labels[::15]).predict(paths[:2])
-    glued.spread(glued._root_sift, paths[:4])
+    glued.spread(glued._local_features, paths[:4])
     with TemporaryDirectory() as folder:
         photos = np.array(
             [_photo(path, Path(folder, f"{row}.jpg")) if number[row] < 8 else None for row, path in enumerate(paths)]

@@ -1,2 +1,2 @@
 _target_: pipeline.features.ColourStatistics
-step: ${step:6}
+step: ${step:8}

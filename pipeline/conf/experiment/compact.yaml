@@ -1,6 +1,7 @@
 # @package _global_
 # What `bovw fit` and the estimators use unless told otherwise: a small Fisher vector, for a few hundred photos.
 defaults:
+  - override /colour: statistics
   - override /projection: pca
   - override /codebook: gmm
   - override /encoder: fisher
@@ -9,17 +10,17 @@ name: compact
 image:
   area: 80000
 features:
-  step: ${step:5}
+  step: ${step:4}
   sizes: [4, 6, 9]
 projection:
   root: true
   dimensions: 62
-  positions: 0.5
+  positions: 0.25
 sample:
   size: ${sample:60000}
   images: 200
 codebook:
-  size: ${words:64}
+  size: ${words:128}
   iterations: 15
 encoder:
   intra: true

@@ -1,0 +1,185 @@
+"""A computed verdict on each claim of the two papers."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.arrays import Array
+from pipeline.report.runs import Run
+from pipeline.scoring.intervals import interval, resampled_accuracy, resampled_map, resampling_weights
+
+HOLDS, FAILS, NOISE, NOT_RUN = "holds", "does not hold", "cannot be told from noise", "not run"
+FACTOR = 1.5  # a stated amount holds if ours is within this factor of it
+NO_LOSS = -0.5  # points; accuracy "holds" if its interval lies above this
+
+STEPS = (
+    ("Purity k-means", "km_hard", "pkm_hard"),
+    ("Density correction", "pkm_hard", "pkm_hard_density"),
+    ("Tailoring", "pkm_hard_density", "pkm_tailored_hard_density"),
+    ("Agglomerative clustering", "pkm_tailored_hard_density", "pac_tailored_hard_density"),
+)
+SYSTEMS = (
+    ("hard", 2.55, "km_hard", "pac_tailored_hard_density"),
+    ("soft", 1.48, "km_soft", "pac_tailored_soft_density"),
+    ("VLAD", 1.23, "km_vlad", "pac_tailored_vlad"),
+)
+
+
+class Verdict(NamedTuple):
+    claim: str
+    verdict: str
+    evidence: str = ""
+
+
+class Gain(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:+.2f} ({self.low:+.2f} to {self.high:+.2f})"
+
+    def verdict(self, floor: float = 0, needed: float = 0) -> str:
+        return FAILS if self.high < needed else HOLDS if self.low > floor else NOISE
+
+
+def gain(pairs: list[tuple[Run, Run]], spread: float = 0) -> Gain:
+    """The mean of second less first over the pairs, on the splits that each pair shares."""
+    values, draws = [], []
+    for first, second in pairs:
+        splits = min(len(run.record["result"]["splits"]) for run in (first, second))
+        values.append(
+            np.mean(second.record["result"]["splits"][:splits]) - np.mean(first.record["result"]["splits"][:splits])
+        )
+        draws.append(np.mean([_resampled(second, split) - _resampled(first, split) for split in range(splits)], 0))
+    return Gain(float(np.mean(values)), *interval(np.mean(draws, 0), spread))
+
+
+def on_purity(runs: Mapping[str, Run], spread: float) -> Iterator[Verdict]:
+    """Trichet and O'Connor's claims, from Table 1. `spread` is the deviation of mAP over codebook seeds."""
+
+    def between(first: str, second: str) -> Gain | None:
+        return gain([(runs[first], runs[second])], spread * 2**0.5) if {first, second} <= runs.keys() else None
+
+    steps = {name: between(first, second) for name, first, second in STEPS}
+    for name, found in steps.items():
+        yield Verdict(f"{name} adds to mAP", *((found.verdict(), str(found)) if found else (NOT_RUN,)))
+    for name, claimed, first, second in SYSTEMS:
+        found = between(first, second)
+        yield Verdict(
+            f"The full system adds {claimed} mAP ({name})",
+            *((found.verdict(0, claimed), str(found)) if found else (NOT_RUN,)),
+        )
+
+    # Only steps with the same number of labels on both sides have purities that compare.
+    purer = [
+        ((runs[b].purity or 0) - (runs[a].purity or 0), found) for name, a, b in STEPS[::3] if (found := steps[name])
+    ]
+    outcomes = {(found if rise > 0 else Gain(-found.value, -found.high, -found.low)).verdict() for rise, found in purer}
+    evidence = "; ".join(f"purity {rise:+.1f} with mAP {found}" for rise, found in purer)
+    yield Verdict("Purity rises with mAP", next((v for v in (FAILS, NOISE, HOLDS) if v in outcomes), NOT_RUN), evidence)
+
+    def figure(row: str, name: str) -> float | None:
+        return runs[row].learned(name) if row in runs else None
+
+    for row, kind, claimed in (
+        ("pac_hard_density", "one codebook", 11),
+        ("pac_tailored_hard_density", "tailored codebooks", 6),
+    ):
+        before, after = figure(row, "cluster_purity"), figure(row, "purity")
+        yield _amount(
+            f"Eq. 9 loses {claimed}% of purity with {kind}", claimed, before and after and before - after, "points"
+        )
+    variation = "% (deviation over mean)"
+    yield _amount("Cluster sizes vary by 113% under k-means", 113, figure("km_hard", "size_variation"), variation)
+    found_variation = figure("pac_tailored_hard_density", "cluster_size_variation")
+    yield _amount("Cluster sizes vary by 800% under agglomerative clustering", 800, found_variation, variation)
+
+
+def on_pruning(tables: Mapping[str, Mapping[str, Run]]) -> Iterator[Verdict]:
+    """Li et al.'s claims, from their tables by data set."""
+    pairs = {name: found for name, runs in tables.items() if (found := _pairs(runs, "before", "after"))}
+    if not (every := [pair for found in pairs.values() for pair in found]):
+        return
+    kmeans = [pair for pair in every if pair[0].record["settings"]["codebook"]["kind"] == "KMeans"] or every
+    kept, time, length = (
+        np.array([_ratio(pair, name) for pair in kmeans]) for name in ("words", "encoding_ms", "vector_length")
+    )
+    yield Verdict(
+        "Pruning about halves a codebook",
+        HOLDS if 0.4 <= kept.mean() <= 0.6 else FAILS,
+        f"keeps {_span(kept)} of k-means words",
+    )
+    for name, found in pairs.items():
+        change = gain(found)
+        yield Verdict(f"Accuracy holds or rises ({name})", change.verdict(NO_LOSS), str(change))
+    for name, runs in tables.items():
+        if controls := _pairs(runs, "random", "after"):
+            change = gain(controls)
+            yield Verdict(f"Our control: pruning beats a random subset ({name})", change.verdict(), str(change))
+    yield Verdict(
+        "It at least halves processing time",
+        HOLDS if time.max() <= 0.5 else FAILS,
+        f"encoding takes {_span(time)} as long",
+    )
+    yield Verdict("It cuts memory", HOLDS if length.max() < 1 else FAILS, f"vectors are {_span(length)} as long")
+
+    larger, sparser = [], []
+    for found in pairs.values():
+        shares = {
+            (p[0].record["settings"]["codebook"]["kind"], p[0].learned("words")): _ratio(p, "words") for p in found
+        }
+        sizes = sorted(size or 0 for kind, size in shares if kind == "KMeans")
+        larger += [(shares["KMeans", sizes[-1]], shares["KMeans", sizes[0]])] if len(sizes) > 1 else []
+        sparser += [
+            (shares["KMeans", size], share)
+            for (kind, size), share in shares.items()
+            if kind != "KMeans" and size in sizes
+        ]
+    for claim, compared in (
+        ("Larger codebooks are more redundant", larger),
+        ("k-means is more redundant than a sparse dictionary", sparser),
+    ):
+        verdict = NOT_RUN if not compared else HOLDS if all(less < more for less, more in compared) else FAILS
+        yield Verdict(claim, verdict, "; ".join(f"keeps {less:.0%} against {more:.0%}" for less, more in compared))
+
+
+@cache
+def _resampled(run: Run, split: int) -> Array:
+    """An image has the same weight in every split that tests it."""
+    arrays, rows = run.arrays, run.arrays["split"] == split
+    names = (
+        np.union1d(arrays["images"], arrays["train_images"]) if "predicted" in arrays else np.unique(arrays["images"])
+    )
+    weights = _weights(len(names))[:, np.searchsorted(names, arrays["images"][rows])]
+    if "predicted" in arrays:
+        return 100 * resampled_accuracy(arrays["truth"][rows], arrays["predicted"][rows], weights.astype(np.float32))
+    return 100 * resampled_map(arrays["labels"][rows], arrays["scores"][rows], weights)
+
+
+_weights = cache(resampling_weights)
+
+
+def _amount(claim: str, claimed: float, found: float | None, unit: str) -> Verdict:
+    if found is None:
+        return Verdict(claim, NOT_RUN)
+    return Verdict(
+        claim,
+        HOLDS if claimed / FACTOR <= found <= claimed * FACTOR else FAILS,
+        f"{found:.1f} {unit}".replace(" %", "%"),
+    )
+
+
+def _pairs(runs: Mapping[str, Run], first: str, second: str) -> list[tuple[Run, Run]]:
+    methods = [row.removesuffix(first) for row in runs if row.endswith(first)]
+    return [(runs[method + first], runs[method + second]) for method in methods if method + second in runs]
+
+
+def _ratio(pair: tuple[Run, Run], name: str) -> float:
+    return (pair[1].learned(name) or np.nan) / (pair[0].learned(name) or np.nan)
+
+
+def _span(shares: Array) -> str:
+    return f"{shares.min():.0%} to {shares.max():.0%}"
