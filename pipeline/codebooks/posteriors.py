@@ -11,7 +11,7 @@ from pipeline.errors import InputError
 from pipeline.simd import LANES, compiled, first_lane, full, inlined, load, maximum, squared_distance, store
 
 NEGLIGIBLE = 1e-4  # posteriors below this share of a descriptor's largest are dropped
-BLOCK, TILE = 240, 64
+BLOCK, TILE = 480, 64
 HUGE = np.finfo(np.float32).max
 
 

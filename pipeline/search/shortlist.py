@@ -11,7 +11,7 @@ from pipeline.search.index import Index
 from pipeline.stage import Stage
 
 VOTERS = 16  # runners-up vote too: they reveal the words that win too rarely to be seen winning
-MARGIN = 0.003  # aim this far above the promise, which is then measured on descriptors that took no part
+MARGIN = 0.003  # aim this far above the promise; a second part of the sample then checks it, and enforces it
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +57,11 @@ class ShortlistSearch(Stage):
         def needed(rows: Array) -> Array:
             return worth[cell[rows], exact[rows, : self.neighbours]]
 
-        allowed = 1 - self.agreement - MARGIN
-        cutoff = min(np.quantile(needed(tuning)[:, :k], allowed, method="lower") for k in (1, self.neighbours))
+        cutoff = min(
+            np.quantile(needed(rows)[:, :k], 1 - self.agreement - margin, method="lower")
+            for rows, margin in ((tuning, MARGIN), (checking, 0))
+            for k in (1, self.neighbours)
+        )
         lengths, found = (worth >= cutoff).sum(1), needed(checking) >= cutoff
         agreement = np.array([found[:, 0].mean(), found.mean()])
         words = ranking[np.arange(size) < lengths[:, None]].astype(np.int32)

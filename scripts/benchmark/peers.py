@@ -55,7 +55,7 @@ def faiss_kmeans(rows, size, iterations):
 
 
 def sklearn_mixture(rows, size, iterations):
-    floor = 0.01 * float(rows.var(0).min())
+    floor = 0.01 * max(float(rows.var(0).min()), 1e-3)  # any lower, and its float32 variances turn negative
     options = {
         "max_iter": iterations,
         "tol": 0,

@@ -96,7 +96,7 @@ def _codebooks(table, material):
         "faiss": timed(lambda: peers.faiss_kmeans(floats, 4000, 8)),
         "VLFeat (kd-tree)": timed(
             lambda: vlfeat_kmeans(
-                floats, 4000, initialization="RANDSEL", algorithm="ANN", max_num_iterations=8, min_energy_variation=0
+                floats, 4000, initialization="RANDSEL", algorithm="ANN", max_num_iterations=8, min_energy_variation=1e-9
             )
         ),
     }
