@@ -50,7 +50,8 @@ class View:
         """Descriptors, and their (x, y) as shares of the image's width and height."""
 
         def extract() -> tuple[Array, Array]:
-            pixels = self._memo.once((reader, extractor.colour), lambda: self.picture.pixels(reader, extractor.colour))
+            decoded = self._memo.once(reader, lambda: self.picture.decoded(reader))
+            pixels = self.picture.pixels(reader, extractor.colour, decoded)
             frames, descriptors = extractor.extract(np.ascontiguousarray(pixels[:, ::-1]) if mirrored else pixels)
             positions = np.empty((2, len(frames)), np.float32)
             for axis, extent in enumerate(pixels.shape[1::-1]):

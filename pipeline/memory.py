@@ -1,4 +1,4 @@
-"""The command's memory policy. A library must not set one for its host, so only the command does."""
+"""The memory policy of processes that are ours. A library must not set one for its host."""
 
 import ctypes
 import platform

@@ -3,11 +3,13 @@
 import hashlib
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -26,6 +28,11 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `r
 _JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 
+class Decoded(NamedTuple):
+    array: Array
+    full_size: tuple[int, int] | None = None  # of the file, if the array may be a reduction of it
+
+
 class Reader(Stage):
     """Scales an image down, keeping its shape, until it meets every limit."""
 
@@ -34,11 +41,10 @@ class Reader(Stage):
     area: PositiveInt = 1_000_000
     upright: bool = True  # apply the EXIF rotation
 
-    def read(self, source: Path | Array, colour: bool = False) -> Array:
+    def pixels(self, decoded: Decoded, colour: bool) -> Array:
         """float32 in 0..1: grey, or RGB."""
-        array, shape = self._decode(source.read_bytes()) if isinstance(source, Path) else (source, None)
-        pixels = as_pixels(array, colour)
-        rows, columns = shape or pixels.shape[:2]
+        pixels = as_pixels(decoded.array, colour)
+        rows, columns = decoded.full_size or pixels.shape[:2]
         scale = self._scale(rows, columns)
         if scale == 1:
             return pixels
@@ -49,8 +55,10 @@ class Reader(Stage):
         longer = max(rows, columns)
         return min(1, (self.rows or rows) / rows, (self.side or longer) / longer, (self.area / rows / columns) ** 0.5)
 
-    def _decode(self, data: bytes) -> tuple[Array, tuple[int, int]]:
-        """The pixels, perhaps already reduced, and their full size."""
+    def decode(self, source: Path | Array) -> Decoded:
+        if not isinstance(source, Path):
+            return Decoded(source)
+        data = source.read_bytes()
         try:
             header = Image.open(io.BytesIO(data))
         except Image.DecompressionBombError:
@@ -71,14 +79,14 @@ class Reader(Stage):
             raise InputError(f"a truncated, damaged or unsupported {header.format} file")
         if (array.shape[0] > array.shape[1]) != (rows > columns):
             rows, columns = columns, rows
-        return (cv2.cvtColor(array, cv2.COLOR_BGR2RGB) if array.ndim == 3 else array), (rows, columns)
+        return Decoded(cv2.cvtColor(array, cv2.COLOR_BGR2RGB) if array.ndim == 3 else array, (rows, columns))
 
 
 @dataclass(eq=False)
 class Picture:
     name: str  # independent of where the data set lies
     source: Path | Array
-    kept: dict[tuple[Reader, bool], Array] = field(default_factory=dict, repr=False)
+    kept: dict[Reader, Decoded] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, image: Any, position: int) -> "Picture":
@@ -100,11 +108,19 @@ class Picture:
         except OSError:
             return hashlib.sha256(ascii(self.source).encode()).hexdigest()
 
-    def pixels(self, reader: Reader, colour: bool = False) -> Array:
-        if (reader, colour) in self.kept:
-            return self.kept[reader, colour]
+    def decoded(self, reader: Reader) -> Decoded:
+        with self._named():
+            return self.kept.get(reader) or reader.decode(self.source)
+
+    def pixels(self, reader: Reader, colour: bool = False, decoded: Decoded | None = None) -> Array:
+        decoded = decoded or self.decoded(reader)
+        with self._named():
+            return reader.pixels(decoded, colour)
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
         try:
-            return reader.read(self.source, colour)
+            yield
         except (InputError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise InputError(f"{self.source if isinstance(self.source, Path) else self.name}: {cause}") from None

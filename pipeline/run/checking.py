@@ -9,7 +9,7 @@ from pipeline.errors import InputError
 from pipeline.run.jobs import Job, grouped, key
 from pipeline.run.workspace import Workspace
 
-KEPT_BYTES = 1_500_000_000  # small collections stay decoded, since decoding a photo costs more than encoding it
+KEPT_BYTES = 1_000_000_000  # small collections stay decoded, since decoding a photo costs more than encoding it
 
 
 def check_images(jobs: Sequence[Job], workspace: Workspace) -> None:
@@ -17,8 +17,7 @@ def check_images(jobs: Sequence[Job], workspace: Workspace) -> None:
         done, pictures = key("checked", collection.fingerprint), collection.pictures
         if workspace.cache.has(done):
             continue
-        colours = {extractor.colour for extractor in job.recipe.extractors}
-        check = partial(_fault, job.recipe.image, colours, KEPT_BYTES // len(pictures))
+        check = partial(_fault, job.recipe.image, KEPT_BYTES // len(pictures))
         faults = [
             fault for fault in workspace.watch("check images", parallel.each(check, pictures), len(pictures)) if fault
         ]
@@ -27,11 +26,12 @@ def check_images(jobs: Sequence[Job], workspace: Workspace) -> None:
         workspace.cache.store(done, True)
 
 
-def _fault(reader: Reader, colours: set[bool], room: int, picture: Picture) -> str | None:
+def _fault(reader: Reader, room: int, picture: Picture) -> str | None:
     try:
-        decoded = {(reader, colour): picture.pixels(reader, colour) for colour in colours}
+        decoded = picture.decoded(reader)
+        picture.pixels(reader, decoded=decoded)
     except InputError as error:
         return str(error)
-    if sum(pixels.nbytes for pixels in decoded.values()) <= room:
-        picture.kept.update(decoded)
+    if decoded.array.nbytes <= room:
+        picture.kept[reader] = decoded
     return None

@@ -12,6 +12,7 @@ from pydantic import PositiveFloat
 
 from pipeline import parallel
 from pipeline.errors import InputError
+from pipeline.memory import reuse_freed_memory
 from pipeline.stage import Stage
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -57,6 +58,8 @@ class Dask(Engine):
                 client.wait_for_workers(1, self.timeout)
             except (OSError, TimeoutError):
                 raise InputError(f"no Dask scheduler with a worker answered at engine.address={self.address}") from None
+            if self.address is None:
+                client.run(reuse_freed_memory)
             yield partial(_dask_map, client)
 
 

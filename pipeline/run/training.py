@@ -17,7 +17,7 @@ from pipeline.run.engines import Mapper
 from pipeline.run.jobs import Job
 from pipeline.scoring import average_precision, class_recalls
 
-SHARD = 32  # images a file
+SHARD = 16  # images a file
 COLUMNS, BLOCKS = 8192, 8  # a kernel matrix is the sum of a few blocks, each read some columns at a time
 BATCH_BYTES = 100_000_000
 
@@ -43,7 +43,7 @@ class Vectors:
 
 
 def shard_key(job: Job, part: str, shard: int) -> str:
-    return f"{job.vectors_key}/{job.split.identity[part][:32]}-{part}-{shard}"
+    return f"{job.vectors_key}/{job.split.identity[part][:32]}-{part}-{shard * SHARD}+{SHARD}"
 
 
 def train(cache: Cache, mapper: Mapper, job: Job) -> None:
@@ -124,7 +124,7 @@ class _Primal:
     def _batches(self, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
         """Images are stored in the order of their hashes, which is random already, so shuffling shards is enough."""
         shards = rng.permutation(len(self.vectors.paths))
-        for span in parallel.spans(len(shards), min(max(BATCH_BYTES // (12 * SHARD * self.vectors.width), 1), 32)):
+        for span in parallel.spans(len(shards), min(max(BATCH_BYTES // (12 * SHARD * self.vectors.width), 1), 64)):
             loaded = [np.load(self.vectors.paths[shard]) for shard in shards[span]]
             rows = [shard * SHARD + np.arange(len(part)) for shard, part in zip(shards[span], loaded, strict=True)]
             features = self.job.recipe.kernel.features(np.concatenate(loaded))

@@ -1,7 +1,7 @@
 """Approximate search for the tables: a descriptor meets only the words that usually win in its coarse cell."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -32,6 +32,8 @@ class ShortlistSearch(Stage):
     neighbours: Annotated[int, Field(ge=1, le=VOTERS)] = 5
     min_words: PositiveInt = 256  # smaller codebooks gain too little, and are searched exactly
 
+    version: ClassVar[int] = 2
+
     def cell_count(self, words: int) -> int:
         """More cells give shorter lists, but finding a descriptor's cell is a search too."""
         return min(max(words // 4, 1), 1024)
@@ -41,7 +43,7 @@ class ShortlistSearch(Stage):
         size = len(index.words)
         cell = Index(cells).search(descriptors).indices.astype(np.int64)
         exact = index.search(descriptors, min(VOTERS, size)).indices
-        part = np.arange(len(descriptors)) // 64 % 10
+        part = np.arange(len(descriptors)) * 10 // len(descriptors)  # in blocks, so that whole images are held out
         voting, tuning, checking = part > 1, part == 1, part == 0
 
         weights = 1 / np.maximum(np.arange(exact.shape[1]) - self.neighbours + 2, 1) ** 1.5

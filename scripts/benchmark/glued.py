@@ -63,7 +63,7 @@ def table1_column(name, split, sample_size, iterations, cost):
         vectors = AdditiveChi2Sampler(sample_steps=2).fit_transform(histograms)
     else:
         pca = PCA(80).fit(sample)
-        vectors = np.array(spread(_fisher, images, pca, peers.sklearn_mixture(pca.transform(sample), 256, iterations)))
+        vectors = np.array(spread(_fisher, images, pca, peers.sturdy_mixture(pca.transform(sample), 256, iterations)))
     vectors = normalize(vectors)
     gram, scores = vectors @ vectors[split.train].T, []
     for labels in collection.labels.T:
@@ -116,7 +116,7 @@ class Compact:
             chosen = rng.permutation(sum(len(descriptors) for descriptors, _ in channel))[:60_000]
             sample = [np.concatenate(part)[chosen] for part in zip(*channel, strict=True)]
             pca = PCA(62).fit(sample[0])
-            self.learned.append((pca, peers.sklearn_mixture(_reduced(sample, pca), 128, 15)))
+            self.learned.append((pca, peers.sturdy_mixture(_reduced(sample, pca), 128, 15)))
         self.vectors = np.array(spread(_compact_vector, images, self.learned))
         self.classes, gram = np.unique(labels), self.vectors @ self.vectors.T
         self.svms = [SVC(C=10, kernel="precomputed").fit(gram, labels == name) for name in self.classes]

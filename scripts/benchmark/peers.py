@@ -55,7 +55,7 @@ def faiss_kmeans(rows, size, iterations):
 
 
 def sklearn_mixture(rows, size, iterations):
-    floor = 0.01 * max(float(rows.var(0).min()), 1e-3)  # any lower, and its float32 variances turn negative
+    floor = 0.01 * float(rows.var(0).min())
     options = {
         "max_iter": iterations,
         "tol": 0,
@@ -64,6 +64,12 @@ def sklearn_mixture(rows, size, iterations):
         "random_state": 0,
     }
     return GaussianMixture(size, covariance_type="diag", **options).fit(rows)
+
+
+def sturdy_mixture(rows, size, iterations):
+    """On the many identical descriptors of flat areas, float32 variances turn negative in training."""
+    fitted = sklearn_mixture(rows.astype(np.float64), size, iterations)
+    return as_sklearn(*(part.astype(np.float32) for part in (fitted.means_, fitted.covariances_, fitted.weights_)))
 
 
 def as_sklearn(means, variances, priors):

@@ -52,7 +52,7 @@ def test_exif_rotation_is_applied_unless_turned_off(photo, side, name):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(np.rot90(photo)).save(name, exif=exif, quality=95)
-    assert abs(read(name, side=side) - Reader(side=side).read(photo)).mean() < 0.03
+    assert abs(read(name, side=side) - Picture("", photo).pixels(Reader(side=side))).mean() < 0.03
     assert read(name, upright=False).shape == (200, 150)
 
 
@@ -65,8 +65,8 @@ def test_large_images_are_scaled_down_first(size, scaled):
 
 
 def test_the_papers_limits():
-    assert Reader(rows=480).read(np.zeros((500, 375))).shape == (480, 360)
-    assert Reader(side=300).read(np.zeros((200, 600))).shape == (100, 300)
+    assert Picture("", np.zeros((500, 375))).pixels(Reader(rows=480)).shape == (480, 360)
+    assert Picture("", np.zeros((200, 600))).pixels(Reader(side=300)).shape == (100, 300)
 
 
 @pytest.mark.parametrize("side", [12_000, 100_000])

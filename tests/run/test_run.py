@@ -86,7 +86,7 @@ def test_stages_combine_freely_and_the_saved_model_gives_the_runs_scores(bovw, t
     ],
 )
 def test_bad_settings_get_one_line_before_any_image_is_read(bovw, tiny, monkeypatch, overrides, cause):
-    monkeypatch.delattr(Reader, "read")
+    monkeypatch.delattr(Reader, "decode")
     result = bovw("run", *tiny, *overrides.split())
     assert (result.status, result.err.count("\n")) == (1, 1)
     assert cause in result.err
