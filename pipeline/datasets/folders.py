@@ -36,7 +36,8 @@ def load_folders(root: Path) -> Collection:
         if real not in homes or real == folder.resolve() / path.relative_to(folder):
             homes[real] = path, folder, part
     paths, owners, parts = zip(*sorted(homes.values()), strict=True) if homes else ((), (), ())
-    if empty := [str(folder) for folder, _ in folders if folder.name not in {owner.name for owner in set(owners)}]:
+    filled = {owner.name for owner in owners}
+    if empty := [str(folder) for folder, _ in folders if folder.name not in filled]:
         raise InputError(f"no images in the class folder {', '.join(empty)}")
     pictures = [Picture(path.relative_to(root).as_posix(), path) for path in paths]
     return Collection.of(pictures, [[owner.name] for owner in owners], parts)

@@ -21,7 +21,7 @@ from pipeline.report.plots import rendered, sweep_plot
 from pipeline.report.runs import Run
 from pipeline.report.tables import Cells, draw_table
 
-PRESETS = ("paper", "quick")  # verdicts come from the first that was run
+PRESETS = ("paper", "quick")  # a verdict comes from the first that ran its columns
 WAF_TABLES = {"Caltech-101": "waf-table1", "Scene-15": "waf-table2", "VOC 2007": "waf-table3"}
 CURVES = ("km_hard", "pac_tailored_hard_density", "fisher", "before", "after")
 SIZES = ("km_hard", "pkm_hard", "pac_tailored_hard_density")
@@ -89,19 +89,26 @@ def _cells(path: Path) -> tuple[Cells, Cells]:
 def _verdicts(
     tables: dict[Path, dict[str, Run]], every: list[Run], spread: float | None
 ) -> Iterator[tuple[str, list[verdicts.Verdict]]]:
-    def best(name: str) -> tuple[str, dict[str, Run]]:
-        return next(
-            ((p, runs) for p in PRESETS for home, runs in tables.items() if home.resolve().parts[-2:] == (name, p)),
-            ("", {}),
-        )
+    def versions(name: str) -> list[tuple[str, dict[str, Run]]]:
+        return [(p, runs) for p in PRESETS for home, runs in tables.items() if home.resolve().parts[-2:] == (name, p)]
 
-    preset, runs = best("table1")
-    if runs:
-        controls = {
-            run.record["settings"]["name"]: run for run in every if run.record["settings"]["name"] == "pac_hard_density"
-        }
-        yield f"Trichet and O'Connor ({preset} preset)", list(verdicts.on_purity(controls | runs, spread or 0))
-    if found := {name: best(table) for name, table in WAF_TABLES.items() if best(table)[1]}:
+    judged = []
+    for preset, runs in versions("table1"):
+        wanted = {"name": "pac_hard_density", "preset": preset, "evaluate": "test"}.items()
+        controls = {"pac_hard_density": run for run in every if wanted <= run.record["settings"].items()}
+        label = "" if preset == PRESETS[0] else f" [{preset} preset]"
+        judged.append(
+            [
+                v._replace(evidence=v.evidence and v.evidence + label)
+                for v in verdicts.on_purity(controls | runs, spread or 0)
+            ]
+        )
+    if judged:
+        firsts = [
+            next((v for v in claim if v.verdict != verdicts.NOT_RUN), claim[0]) for claim in zip(*judged, strict=True)
+        ]
+        yield "Trichet and O'Connor", firsts
+    if found := {name: versions(table)[0] for name, table in WAF_TABLES.items() if versions(table)}:
         presets = " and ".join(sorted({preset for preset, _ in found.values()}))
         yield (
             f"Li et al. ({presets} preset)",

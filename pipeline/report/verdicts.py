@@ -73,9 +73,9 @@ def on_purity(runs: Mapping[str, Run], spread: float) -> Iterator[Verdict]:
             *((found.verdict(0, claimed), str(found)) if found else (NOT_RUN,)),
         )
 
-    # Only steps with the same number of labels on both sides have purities that compare.
+    # Purities compare only on the same samples and labels, which only the last step keeps.
     purer = [
-        ((runs[b].purity or 0) - (runs[a].purity or 0), found) for name, a, b in STEPS[::3] if (found := steps[name])
+        ((runs[b].purity or 0) - (runs[a].purity or 0), found) for name, a, b in STEPS[3:] if (found := steps[name])
     ]
     outcomes = {(found if rise > 0 else Gain(-found.value, -found.high, -found.low)).verdict() for rise, found in purer}
     evidence = "; ".join(f"purity {rise:+.1f} with mAP {found}" for rise, found in purer)

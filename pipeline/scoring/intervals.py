@@ -1,6 +1,7 @@
 """The bootstrap over test images. Runs on the same images get the same draws, so their differences are paired."""
 
 import numpy as np
+from scipy import sparse
 
 from pipeline.arrays import Array
 
@@ -15,14 +16,23 @@ def resampling_weights(images: int) -> Array:
 def resampled_map(labels: Array, scores: Array, weights: Array) -> Array:
     """11-point mAP of each draw, from labels and scores (images, classes)."""
     by_class = np.full((labels.shape[1], len(weights)), np.nan)
+    by_image = np.ascontiguousarray(weights.T, np.float32)
     for values, truth, column in zip(by_class, labels.T, scores.T, strict=True):
         order = np.argsort(-column, kind="stable")
         order = order[truth[order] != 0]
-        if (hits := truth[order] > 0).any():
-            found, seen = weights[:, order[hits]].cumsum(1), weights[:, order].cumsum(1)[:, hits]
-            precision, positives = found / np.maximum(seen, 1), found[:, -1:]
-            levels = [np.where(10 * found >= tenth * positives, precision, 0).max(1) for tenth in range(11)]
-            values[:] = np.where(positives[:, 0] > 0, np.mean(levels, 0), np.nan)
+        if len(hits := np.flatnonzero(truth[order] > 0)):
+            found = by_image[order[hits]].cumsum(0)
+            # Each positive, with the negatives ranked just before it.
+            steps = np.searchsorted(hits, np.arange(hits[-1] + 1))
+            seen = (
+                sparse.csr_array(
+                    (np.ones(len(steps), np.float32), (steps, order[: len(steps)])), (len(hits), len(labels))
+                )
+                @ by_image
+            ).cumsum(0)
+            precision = found / np.maximum(seen, 1)
+            levels = [(precision * (10 * found >= tenth * found[-1])).max(0) for tenth in range(11)]
+            values[:] = np.where(found[-1] > 0, np.mean(levels, 0), np.nan)
     return np.nanmean(by_class, 0)
 
 

@@ -9,15 +9,17 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from pipeline.report.grid import Grid
 from pipeline.run.provenance import provenance
 from scripts.benchmark.material import Material
+from scripts.benchmark.scale import scale
 from scripts.benchmark.sizes import sizes
 from scripts.benchmark.stages import million, stages
 from scripts.benchmark.whole import commands, experiments, own_images
 
 SECTIONS = {section.__name__: section for section in (stages, million, experiments, own_images, commands, sizes)}
+EXTRAS = {"scale": scale}  # long, and need the full data sets
 
 if __name__ == "__main__":
-    if set(sys.argv[1:]) - SECTIONS.keys():
-        sys.exit(f"the sections are: {', '.join(SECTIONS)}")
+    if set(sys.argv[1:]) - SECTIONS.keys() - EXTRAS.keys():
+        sys.exit(f"the sections are: {', '.join(SECTIONS | EXTRAS)}")
 
     warnings.simplefilter("ignore")  # peers warn that a fixed number of steps has not converged
     material, facts, agreed = Material(), provenance(), True
@@ -33,7 +35,7 @@ if __name__ == "__main__":
         print(f"{title}: {', '.join(f'{name} {value}' for name, value in values.items())}.\n")
     for name in sys.argv[1:] or SECTIONS:
         with threadpool_limits(1 if name == "stages" else None):  # ours follows the same limit
-            for table in SECTIONS[name](material):
+            for table in (SECTIONS | EXTRAS)[name](material):
                 print(Grid(table.caption, [table.header, *table.rows]).markdown(), flush=True)
                 agreed &= not any("DISAGREES" in row[-1] for row in table.rows)
     sys.exit(not agreed)

@@ -13,7 +13,7 @@ from pipeline.features import ColourStatistics
 from pipeline.scoring import average_precision
 from scripts.benchmark import peers
 
-_OPENCV_SIFT_STEP, _OPENCV_SIFT_SIZES, _AREA = 4, (4, 6, 9), 80_000
+_OPENCV_SIFT_STEP, _OPENCV_SIFT_SIZES, _AREA = 2, (4, 6, 9), 30_000
 
 
 def spread(function, items, *arguments):
@@ -82,7 +82,9 @@ def _local_features(path):
     ys, xs = (np.arange(13.5, length - 13.5, _OPENCV_SIFT_STEP) for length in grey.shape)
     frames = np.array([(x, y, size) for size in _OPENCV_SIFT_SIZES for y in ys for x in xs], np.float32)
     sift = np.sqrt(normalize(peers.opencv_sift(grey, frames)(), "l1"))
-    places, colours = ColourStatistics().extract(image / np.float32(255))  # no peer has them, so they get ours
+    places, colours = ColourStatistics(step=4, sizes=(4, 8)).extract(
+        image / np.float32(255)
+    )  # no peer has them, so they get ours
     return [(sift, frames[:, :2] / extent), (colours, places[:, :2] / extent)]
 
 

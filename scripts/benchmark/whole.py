@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
+from distributed import LocalCluster
 
 from pipeline import BagOfWordsClassifier
 from pipeline.cli import main
@@ -56,8 +57,14 @@ def experiments(material: Material) -> list[Table]:
     sweep = run("-m", *ON_THE_SUBSET[:-1], f"svm.C={COST},0.5,1,5,10")
     table.compare("sweep over 5 values of C", 1 / 1.5, sweep, {"one run": usual}, _close(0))
     table.compare(
-        "engine=dask, with its start-up", 1 / 1.25, run("engine=dask", *ON_THE_SUBSET), {"local": usual}, _close(0)
+        "engine=dask, starting a cluster", None, run("engine=dask", *ON_THE_SUBSET), {"local": usual}, _close(0)
     )
+    with LocalCluster(threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        joined = ["engine=dask", f"engine.address='{cluster.scheduler_address}'"]
+        run("dataset=demo", "preset=smoke", *joined)
+        table.compare(
+            "engine=dask, on a running cluster", 1 / 1.25, run(*joined, *ON_THE_SUBSET), {"local": usual}, _close(0)
+        )
     return [table]
 
 

@@ -8,10 +8,13 @@ defaults:
   - override /kernel: linear
 name: compact
 image:
-  area: 80000
+  area: 30000
 features:
-  step: ${step:4}
+  step: ${step:2}
   sizes: [4, 6, 9]
+colour:
+  step: ${step:4}
+  sizes: [4, 8]
 projection:
   root: true
   dimensions: 62

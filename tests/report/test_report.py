@@ -1,0 +1,60 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pipeline.report.runs import Run
+from pipeline.report.verdicts import FAILS, HOLDS, NOISE, Gain, gain
+from pipeline.scoring import average_precision, class_recalls
+from pipeline.scoring.intervals import interval, resampled_accuracy, resampled_map, resampling_weights
+
+RESULTS = Path(__file__).parents[2] / "results"
+
+
+def test_a_weighted_draw_scores_as_the_repeated_images_do(rng):
+    labels, scores, (truth, predicted) = rng.integers(-1, 2, (80, 3)), rng.random((80, 3)), rng.integers(0, 3, (2, 80))
+    weights = resampling_weights(80)[:5]
+    for row, ap, accuracy in zip(
+        weights, resampled_map(labels, scores, weights), resampled_accuracy(truth, predicted, weights), strict=True
+    ):
+        drawn = np.arange(80).repeat(row)
+        assert ap == pytest.approx(np.mean([average_precision(labels[drawn, c], scores[drawn, c]) for c in range(3)]))
+        assert accuracy == pytest.approx(class_recalls(truth[drawn], predicted[drawn], 3).mean())
+
+
+def test_independent_errors_add_in_squares(rng):
+    assert interval(rng.normal(0, 3, 100_000), spread=4) == pytest.approx((-9.8, 9.8), abs=0.1)
+
+
+def test_verdicts_follow_the_interval():
+    assert [Gain(0, *ends).verdict() for ends in ((0.1, 1), (-0.1, 1), (-1, -0.1))] == [HOLDS, NOISE, FAILS]
+    assert Gain(1, 0.5, 1.5).verdict(needed=2.55) == FAILS
+
+
+def test_differences_are_paired():
+    hard, fisher = (Run(RESULTS / "table1/quick" / row) for row in ("km_hard", "fisher"))
+    assert gain([(hard, hard)]) == (0, 0, 0)
+    found = gain([(hard, fisher)])
+    assert 0 < found.low < fisher.value - hard.value < found.high
+
+
+def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
+    assert bovw("report", RESULTS, "--output", "page.html").status == 0
+    page = Path("page.html").read_text()
+    assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<img")
+    assert set(re.findall(r'(?:src|href)="(#|[^;"]*)', page)) == {"#", "data:image/svg+xml"}
+
+
+def test_a_users_run_shows_its_worst_mistakes_while_the_images_are_at_hand(bovw, tiny, textures):
+    bovw("run", *tiny, "codebook.size=2", "output=out")
+    arrays = Run(Path("out")).arrays
+    bovw("report", "out")
+    assert (
+        Path("out/report.html").read_text().count("data:image/jpeg")
+        == (arrays["truth"] != arrays["predicted"]).sum()
+        > 0
+    )
+    textures.rename("moved")
+    assert bovw("report", "out").status == 0
+    assert "image/jpeg" not in Path("out/report.html").read_text()
