@@ -42,7 +42,7 @@ class Svm(Stage):
     C: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_listed), Field(min_length=1)] = (10.0,)
     """One value, or several to choose from on held-out training images."""
     primal_above: Annotated[int, Field(ge=0, le=30_000)] = 15_000  # training images; the kernel matrix is their square
-    epochs: PositiveInt = 20  # of the primal solver
+    epochs: PositiveInt = 6  # of the primal solver
 
 
 def solve_dual(gram: Array, labels: Array, costs: Sequence[float]) -> Machine:

@@ -95,7 +95,7 @@ def _verdicts(
     judged = []
     for preset, runs in versions("table1"):
         wanted = {"name": "pac_hard_density", "preset": preset, "evaluate": "test"}.items()
-        controls = {"pac_hard_density": run for run in every if wanted <= run.record["settings"].items()}
+        controls = {run.record["settings"]["name"]: run for run in every if wanted <= run.record["settings"].items()}
         label = "" if preset == PRESETS[0] else f" [{preset} preset]"
         judged.append(
             [

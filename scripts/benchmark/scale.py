@@ -19,7 +19,7 @@ SIDE = 128
 
 def scale(_: Material) -> list[Table]:
     table = Table(
-        f"km_hard at the quick preset and C = 2.8, on distinct {SIDE}-pixel crops of Scene-15, half of them for training.",
+        f"km_hard, quick preset, C = 2.8, on distinct {SIDE}-pixel crops of Scene-15, half of them for training.",
         ["images", "time", "peak memory", "slowest stage"],
     )
     scenes = [picture.source for picture in Dataset(name="scene15").load().pictures]
