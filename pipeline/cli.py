@@ -1,6 +1,7 @@
 """The `bovw` command. Each subcommand imports what it needs, so that start-up stays short."""
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -21,6 +22,8 @@ DATA_SETS = ("voc2007", "caltech101", "scene15")
 def main(arguments: Sequence[str] | None = None) -> int:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # any path or label can be printed, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         options, rest = _parser().parse_known_args(arguments)
         if rest and (rest[0].startswith("-") or "overrides" not in options):

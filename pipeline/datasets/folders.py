@@ -1,6 +1,7 @@
 """One folder a class, optionally under train/, val/ and test/."""
 
 import logging
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def load_folders(root: Path) -> Collection:
     if empty := [str(folder) for folder, _ in folders if folder.name not in filled]:
         raise InputError(f"no images in the class folder {', '.join(empty)}")
     pictures = [Picture(path.relative_to(root).as_posix(), path) for path in paths]
-    return Collection.of(pictures, [[owner.name] for owner in owners], parts)
+    return Collection.of(pictures, [[unicodedata.normalize("NFC", owner.name)] for owner in owners], parts)
 
 
 def class_root(root: Path) -> Path:

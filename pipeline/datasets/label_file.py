@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def load_label_file(file: Path) -> Collection:
         if not cells["path"]:
             raise InputError(f"{where}: there is no path")
         name = Path(os.path.normpath(cells["path"].replace("\\", "/"))).as_posix()
-        labels = {label.strip() for label in re.split("[;|]", cells["label"])} - {""}
+        labels = {label.strip() for label in re.split("[;|]", unicodedata.normalize("NFC", cells["label"]))} - {""}
         for label in labels:
             if spellings.setdefault(label.casefold(), label) != label:
                 raise InputError(

@@ -10,6 +10,7 @@ from typing import Any
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.utils import setup_globals
@@ -68,7 +69,7 @@ class Composer:
         if config_dir is not None:
             if not config_dir.is_dir():
                 raise InputError(f"--config-dir {config_dir} is not a folder")
-            search_path.append("user", f"file://{config_dir.absolute()}")
+            search_path.prepend("user", f"file://{config_dir.absolute()}", SearchPathQuery(provider="schema"))
         self.loader = ConfigLoaderImpl(search_path)
 
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:

@@ -40,7 +40,7 @@ def reproduce(table: str, overrides: Sequence[str], composer: Composer) -> list[
     same_data = first.dataset.name == paper.dataset.name and is_whole_benchmark(first.dataset, collection)
     comparable = same_data and first.evaluate == "test"
     changes = sorted(o for o in overrides if not {o.partition("=")[0], o.partition(".")[0]} & INCIDENTAL)
-    folder = Path(first.output or _default_folder(table, first, comparable, changes))
+    folder = Path(first.output or _default_folder(table, first, comparable, changes)).expanduser()
 
     runs: dict[str, Run | None] = {
         row: None if row in wanted else _earlier(folder / row, experiment, collection.fingerprint)

@@ -44,7 +44,7 @@ def sweep(overrides: Sequence[str], composer: Composer) -> tuple[pd.DataFrame, P
             errors[number] = str(error)
     if not experiments:
         raise InputError(errors[0])
-    folder = Path(str(master.output)) if master.output is not None else new_folder("sweep")
+    folder = Path(str(master.output)).expanduser() if master.output is not None else new_folder("sweep")
     if master.hydra.launcher._target_.endswith(".BasicLauncher"):
         errors |= _run_together(experiments, folder)
     else:

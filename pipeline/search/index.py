@@ -36,32 +36,28 @@ class Route:
         self._tiles: dict[Hashable, Tiles] = {}
         if cells is not None:
             cell = cells.search(descriptors, 1, self).indices[self.rows, 0].astype(np.uint16)
-            self.rows, self.counts = (
-                self.rows[np.argsort(cell, kind="stable")],
-                np.bincount(cell, minlength=len(cells.words)),
-            )
-            self._tiles = {}
+            self.rows = self.rows[np.argsort(cell, kind="stable")]
+            self.counts, self._tiles = np.bincount(cell, minlength=len(cells.words)), {}
 
     def tiles(self, centre: Array, as_bytes: bool) -> Tiles:
         if (key := (centre.tobytes(), as_bytes)) not in self._tiles:
-            starts = np.append(0, np.cumsum(-(-self.counts // TILE)))
-            rows = np.full(starts[-1] * TILE, -1, np.int32)
-            rows[
-                np.repeat(starts[:-1] * TILE - np.append(0, self.counts.cumsum()[:-1]), self.counts)
-                + np.arange(len(self.rows))
-            ] = self.rows
-            source = _in_fours(self.descriptors) if as_bytes else self.descriptors
-            values = simd.aligned((starts[-1], source.shape[1], TILE), np.int32 if as_bytes else np.float32, np.empty)
-            tiles = Tiles(values, np.zeros(len(rows), np.float32), rows, starts)
-            shift = np.zeros(source.shape[1], np.int32) if as_bytes else centre[0]
-            list(
-                parallel.each(
-                    lambda span: fill_tiles(self.descriptors, source, centre, shift, span.start, span.stop, tiles),
-                    _shares(len(values), 256),
-                )
-            )
-            self._tiles = {key: tiles}  # one copy at a time: it is as large as the descriptors
+            self._tiles = {key: self._fill(centre, as_bytes)}  # one copy at a time: it is as large as the descriptors
         return self._tiles[key]
+
+    def _fill(self, centre: Array, as_bytes: bool) -> Tiles:
+        spare = -self.counts % TILE
+        rows = np.insert(self.rows, self.counts.cumsum().repeat(spare), -1)
+        starts = np.append(0, (self.counts + spare).cumsum() // TILE)
+        source = _in_fours(self.descriptors) if as_bytes else self.descriptors
+        shift = np.zeros(source.shape[1], np.int32) if as_bytes else centre[0]
+        values = simd.aligned((starts[-1], len(shift), TILE), shift.dtype, np.empty)
+        tiles = Tiles(values, np.zeros(len(rows), np.float32), rows, starts)
+
+        def fill(span: slice) -> None:
+            fill_tiles(self.descriptors, source, centre, shift, span.start, span.stop, tiles)
+
+        list(parallel.each(fill, _shares(len(values), 256)))
+        return tiles
 
 
 class Index:

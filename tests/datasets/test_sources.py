@@ -136,6 +136,11 @@ def test_label_files_as_spreadsheets_save_them(text):
     assert listing("labels.csv") == {"a.jpg": ["007"], "sub/b.jpg": ["NA"]}
 
 
+def test_both_encodings_of_an_accent_are_one_class():
+    Path("labels.csv").write_text("path,label\na.jpg,caf\u00e9\nb.jpg,cafe\u0301\nc.jpg,tea\n", "utf-8")
+    assert load_source(Path("labels.csv")).classes == ["caf\u00e9", "tea"]
+
+
 def test_several_labels_by_rows_or_in_a_cell():
     Path("labels.csv").write_text("path,labels\na.jpg,x\na.jpg,y\nb.jpg,y|z; x\nc.jpg,\n")
     assert listing("labels.csv") == {"a.jpg": ["x", "y"], "b.jpg": ["x", "y", "z"], "c.jpg": []}
