@@ -1,4 +1,4 @@
-"""The memory policy of processes that are ours. A library must not set one for its host."""
+"""The memory policy of the command and of Dask's workers. The estimators leave their host's alone."""
 
 import ctypes
 import platform

@@ -58,8 +58,7 @@ class Dask(Engine):
                 client.wait_for_workers(1, self.timeout)
             except (OSError, TimeoutError):
                 raise InputError(f"no Dask scheduler with a worker answered at engine.address={self.address}") from None
-            if self.address is None:
-                client.run(reuse_freed_memory)
+            client.run(reuse_freed_memory)
             yield partial(_dask_map, client)
 
 
@@ -74,9 +73,10 @@ def _dask_map(client: Any, function: Callable[[Any], Any], items: Iterable[Any])
     # As a task's result, the function travels once to each worker, and can be rebuilt if a worker dies.
     shared = client.submit(_identity, _Sealed(function), pure=False)
     running: deque[Any] = deque()
+    ahead = 3 * sum(client.nthreads().values())
     for item in items:
         running.append(client.submit(_call, shared, _Sealed(item), pure=False))
-        if len(running) > 3 * sum(client.nthreads().values()):
+        if len(running) > ahead:
             yield running.popleft().result()
     while running:
         yield running.popleft().result()

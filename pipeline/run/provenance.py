@@ -38,6 +38,8 @@ def peak_memory_gb() -> float:
     """Of this process so far."""
     if sys.platform == "win32":
         return round(psutil.Process().memory_info().peak_wset / 1e9, 2)
+    if sys.platform == "linux":  # whose rusage would start from the parent's peak
+        return round(int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9, 2)
     import resource
 
     return round(

@@ -12,9 +12,11 @@ from scripts.benchmark.material import Material
 from scripts.benchmark.scale import scale
 from scripts.benchmark.sizes import sizes
 from scripts.benchmark.stages import million, stages
-from scripts.benchmark.whole import commands, experiments, own_images
+from scripts.benchmark.whole import commands, dask, experiments, own_images, photos
 
-SECTIONS = {section.__name__: section for section in (stages, million, experiments, own_images, commands, sizes)}
+SECTIONS = {
+    section.__name__: section for section in (stages, million, experiments, dask, own_images, photos, commands, sizes)
+}
 EXTRAS = {"scale": scale}  # long, and need the full data sets
 
 if __name__ == "__main__":

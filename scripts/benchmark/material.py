@@ -8,7 +8,7 @@ from pipeline.codebooks import GaussianMixture, KMeans, SparseDictionary
 from pipeline.datasets import Dataset, Reader
 from pipeline.features import PatchSift, Reduction, phow
 
-UNSEEN = 8
+SAMPLED = 250  # images; the other 48 stay unseen
 
 
 class Material:
@@ -27,16 +27,16 @@ class Material:
 
     @cached_property
     def unseen(self):
-        return np.concatenate([phow(grey)[1] for grey in self.greys[-UNSEEN:]])
+        return np.concatenate([phow(grey)[1][::7] for grey in self.greys[SAMPLED:]])
 
     @cached_property
     def sample(self):
-        rng, found = np.random.default_rng(0), (phow(grey)[1] for grey in self.greys[:250])
+        rng, found = np.random.default_rng(0), (phow(grey)[1] for grey in self.greys[:SAMPLED])
         return np.concatenate([rows[np.sort(rng.choice(len(rows), 4000, replace=False))] for rows in found])
 
     @cached_property
     def labels(self):
-        return self.voc.labels[:250].argmax(1).repeat(4000)
+        return self.voc.labels[:SAMPLED].argmax(1).repeat(4000)
 
     @cached_property
     def codebook(self):

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ import cv2
 import numpy as np
 from distributed import LocalCluster
 
-from pipeline import BagOfWordsClassifier
+from pipeline import BagOfWordsClassifier, parallel
 from pipeline.cli import main
 from pipeline.datasets.splits import given_split
 from pipeline.report.runs import Run
@@ -56,50 +57,55 @@ def experiments(material: Material) -> list[Table]:
     table.compare("second core, km_hard", 1.8, usual, {"one core": run("workers=1", *ON_THE_SUBSET)}, _close(0))
     sweep = run("-m", *ON_THE_SUBSET[:-1], f"svm.C={COST},0.5,1,5,10")
     table.compare("sweep over 5 values of C", 1 / 1.5, sweep, {"one run": usual}, _close(0))
-    table.compare(
-        "engine=dask, starting a cluster", None, run("engine=dask", *ON_THE_SUBSET), {"local": usual}, _close(0)
-    )
+    return [table]
+
+
+def dask(_: Material) -> list[Table]:
+    table = Comparisons("The Dask engine on the same cores, for km_hard as above.")
+    run("dataset=demo", "preset=smoke")
+    local = {"local": run(*ON_THE_SUBSET)}
     with LocalCluster(threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         joined = ["engine=dask", f"engine.address='{cluster.scheduler_address}'"]
         run("dataset=demo", "preset=smoke", *joined)
-        table.compare(
-            "engine=dask, on a running cluster", 1 / 1.25, run(*joined, *ON_THE_SUBSET), {"local": usual}, _close(0)
-        )
+        table.compare("on a running cluster", 1 / 1.25, run(*joined, *ON_THE_SUBSET), local, _close(0))
+    table.compare("starting a cluster of its own", None, run("engine=dask", *ON_THE_SUBSET), local, _close(0))
     return [table]
 
 
 def own_images(material: Material) -> list[Table]:
-    table = Comparisons("Training and prediction with the default recipe, on 12 classes of Caltech-101.")
-    paths = np.array([picture.source for picture in material.caltech.pictures])
-    labels, number = material.caltech.labels.argmax(1), np.arange(len(paths)) % 30
-    BagOfWordsClassifier().fit(paths[::15], labels[::15]).predict(paths[:2])
-    glued.spread(glued._local_features, paths[:4])
+    return [
+        _fit_and_predict("small images", material, [picture.source for picture in material.caltech.pictures], 20, 30)
+    ]
+
+
+def photos(material: Material) -> list[Table]:
     with TemporaryDirectory() as folder:
-        photos = np.array(
-            [_photo(path, Path(folder, f"{row}.jpg")) if number[row] < 8 else None for row, path in enumerate(paths)]
+
+        def enlarged(row):
+            return _photo(material.caltech.pictures[row].source, Path(folder, f"{row}.jpg")) if row % 30 < 20 else None
+
+        return [_fit_and_predict("12-megapixel photos", material, list(parallel.each(enlarged, range(360))), 10, 20)]
+
+
+def _fit_and_predict(name, material, files, trained, used):
+    """Of each class's 30 files, the first `trained` train, and the rest up to `used` test."""
+    table = Comparisons(f"The default recipe through the estimator, on 12 classes of Caltech-101 as {name}.")
+    files, labels, number = np.array(files), material.caltech.labels.argmax(1), np.arange(len(files)) % 30
+    train, test = number < trained, (number >= trained) & (number < used)
+    BagOfWordsClassifier().fit(files[::15], labels[::15]).predict(files[:2])
+    glued.spread(glued._local_features, files[:4])
+    fits, predictions = [], []
+    for model in (BagOfWordsClassifier(), glued.Compact()):
+        fitting = timed(partial(model.fit, files[train], labels[train]))[0]
+        predicting, predicted = timed(partial(model.predict, files[test]))
+        accuracy = 100 * np.mean(predicted == labels[test])
+        fits.append((fitting, accuracy))
+        predictions.append((predicting, accuracy))
+    for what, (ours, theirs) in ((f"fit, {train.sum()}", fits), (f"predict, {test.sum()}", predictions)):
+        table.compare(
+            f"{what} images", 5, ours, {"peers": theirs}, lambda a, b: (a >= b, f"accuracy {a:.1f} against {b:.1f}")
         )
-        for name, files, train, test in (
-            ("small images", paths, number < 20, number >= 20),
-            ("12-megapixel photos", photos, number < 5, (number >= 5) & (number < 8)),
-        ):
-            fits = [
-                timed(lambda kind=kind, f=files, rows=train: kind().fit(f[rows], labels[rows]))
-                for kind in (BagOfWordsClassifier, glued.Compact)
-            ]
-            found = [
-                timed(lambda model=model, f=files, rows=test: 100 * np.mean(model.predict(f[rows]) == labels[rows]))
-                for _, model in fits
-            ]
-            for what, count, times in (("fit", train.sum(), fits), ("predict", test.sum(), found)):
-                ours, theirs = ((seconds, accuracy) for (seconds, _), (_, accuracy) in zip(times, found, strict=True))
-                table.compare(
-                    f"{what}, {count} {name}",
-                    5,
-                    ours,
-                    {"peers": theirs},
-                    lambda a, b: (a >= b, f"accuracy {a:.1f} against {b:.1f}"),
-                )
-    return [table]
+    return table
 
 
 def _photo(source, target):

@@ -40,6 +40,7 @@ def test_a_run_writes_its_three_files(bovw, tiny):
         "experiment=km_vlad codebook=dictionary mirror=true colour=statistics projection.root=true",
         "search=shortlist search.min_words=8 experiment=km_soft",
         "svm.primal_above=0 experiment=super_vector",
+        "experiment=best",
     ],
 )
 def test_stages_combine_freely_and_the_saved_model_gives_the_runs_scores(bovw, tiny, textures, overrides):
