@@ -42,9 +42,7 @@ def peak_memory_gb() -> float:
         return round(int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9, 2)
     import resource
 
-    return round(
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2
-    )
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9, 2)
 
 
 def _commit() -> str | None:
