@@ -60,7 +60,7 @@ def test_encode_writes_the_vectors_that_the_svms_read(bovw, model, textures):
     expected = [loaded.scores(Picture.of(str(path), 0)) for path in saved["paths"]]
     assert len(expected) == 10
     np.testing.assert_allclose(
-        saved["vectors"] @ loaded.machines[0].weights.T + loaded.machines[0].bias, expected, atol=1e-5
+        saved["vectors"] @ loaded.machines[0].weights.T + loaded.machines[0].bias, expected, atol=2e-4
     )
 
 

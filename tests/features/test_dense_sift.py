@@ -23,7 +23,11 @@ def test_matches_vlfeat_to_one_level(photo, step, sizes):
 def test_matches_the_plain_formula(photo):
     size, grey = 6, as_pixels(photo).astype(float)
     dy, dx = np.gradient(ndimage.gaussian_filter(grey, size / 6, mode="nearest"))
-    turn, offsets = np.arctan2(dy, dx) * 4 / np.pi, np.arange(1 - size, size)
+    # VLFeat's cubic arctangent, which is close to the true one but moves a descriptor by several levels.
+    ratio = np.where(dx >= 0, dx - abs(dy), dx + abs(dy)) / (abs(dx) + abs(dy) + 1e-12)
+    angle = np.where(dy < 0, -1, 1) * (np.where(dx >= 0, 1, 3) * np.pi / 4 + 0.1821 * ratio**3 - 0.9675 * ratio)
+    assert abs(angle - np.arctan2(dy, dx))[np.hypot(dx, dy) > 1e-6].max() < 0.01
+    turn, offsets = angle * 4 / np.pi, np.arange(1 - size, size)
     planes = np.hypot(dx, dy)[..., None] * np.maximum(1 - abs((turn[..., None] - np.arange(8) + 4) % 8 - 4), 0)
     for axis in (0, 1):
         planes = ndimage.convolve1d(planes, 1 - abs(offsets) / size, axis, mode="nearest")
@@ -33,7 +37,7 @@ def test_matches_the_plain_formula(photo):
         raw = (planes[y::size, x::size][:4, :4] * np.outer(window, window)[..., None]).ravel()
         clamped = np.minimum(raw / np.linalg.norm(raw), 0.2)
         expected = np.minimum(512 * clamped / np.linalg.norm(clamped), 255) * (raw.sum() / (3 * size + 1) ** 2 >= 0.005)
-        assert abs(found - expected).max() < 5  # VLFeat's arctangent is approximate
+        assert abs(found - expected).max() < 1.1  # truncation
 
 
 def test_count_and_frames_of_a_voc_sized_image():
