@@ -25,7 +25,8 @@ def predict(model: Model, paths: Sequence[Path]) -> None:
     batch, unlabelled = _Batch(paths), 0
     sys.stdout.write("path,label,score\n")
     for path, scores in batch.results(model.scores, "predict"):
-        found = [column for column in np.argsort(-scores) if model.found(scores)[column]]
+        marked = model.found(scores)
+        found = [column for column in np.argsort(-scores) if marked[column]]
         # "./" keeps a path that starts like a formula both harmless and usable.
         name = path if as_text(path) == path else f"./{path}"
         sys.stdout.write(csv_text((name, as_text(model.classes[column]), f"{scores[column]:.4f}") for column in found))

@@ -53,7 +53,7 @@ def write_page(folder: Path, output: Path) -> None:
     def title(home: Path) -> str:
         return home.relative_to(folder).as_posix() if home != folder else folder.resolve().name
 
-    sections = [_table(title(home), members[home], *tables[home]) for home in tables if members[home]]
+    sections = [_table(title(home), members[home], tables[home][1]) for home in tables if members[home]]
     sections += [_sweep(title(home), home) for home in sweeps]
     # The committed results/ must never hold a data set's images.
     loose = [run for home, run in runs.items() if not {*tables, *sweeps} & set(home.parents)]
@@ -126,7 +126,7 @@ def _seed_spread(runs: list[Run]) -> float | None:
     return float(np.sqrt(np.mean(variances))) if variances else None
 
 
-def _table(title: str, runs: dict[str, Run], _: Cells, theirs: Cells) -> Section:
+def _table(title: str, runs: dict[str, Run], theirs: Cells) -> Section:
     section, first = Section(title, draw_table("Scores", dict(runs), theirs)[0]), next(iter(runs.values()))
     section.plot("Scores", charts.against_published(runs, theirs))
     if any(row.endswith("before") for row in runs):

@@ -35,7 +35,8 @@ def waves(jobs: Sequence[Job], workspace: Workspace) -> tuple[list[list[Job]], b
     """
     for job in jobs:
         _require_within_limits(job)
-    keep = vector_bytes(jobs, with_test=True) <= workspace.disk
+    all_vectors = vector_bytes(jobs, with_test=True)
+    keep = all_vectors <= workspace.disk
     groups: list[list[Job]] = [[]]
     for same_images in grouped(jobs, lambda job: job.split.identity["train"]).values():
         for sharing in grouped(same_images, lambda job: job.draws[0].codebook_key).values():
@@ -50,7 +51,7 @@ def waves(jobs: Sequence[Job], workspace: Workspace) -> tuple[list[list[Job]], b
         d.key: d.sampling.size * d.extractor.width for job in jobs for draw in job.draws for d in (draw, draw.plain)
     }
     new_samples = sum(size for key, size in samples.items() if not (workspace.cache.root / key).exists())
-    vectors = vector_bytes(jobs, with_test=True) if keep else max(map(vector_bytes, groups))
+    vectors = all_vectors if keep else max(map(vector_bytes, groups))
     free = shutil.disk_usage(workspace.cache.root).free + size_of(workspace.cache.root / "vectors")
     if vectors + new_samples > free:
         raise InputError(
