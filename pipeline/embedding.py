@@ -48,17 +48,18 @@ class View:
 
     def features(self, reader: Reader, extractor: Extractor, mirrored: bool = False) -> tuple[Array, Array]:
         """Descriptors, and their (x, y) as shares of the image's width and height."""
+        once = self._memo.once
 
         def extract() -> tuple[Array, Array]:
-            decoded = self._memo.once(reader, lambda: self.picture.decoded(reader))
-            pixels = self.picture.pixels(reader, extractor.colour, decoded)
+            decoded = once(reader, lambda: self.picture.decoded(reader))
+            pixels = once((reader, extractor.colour), lambda: self.picture.pixels(reader, extractor.colour, decoded))
             frames, descriptors = extractor.extract(np.ascontiguousarray(pixels[:, ::-1]) if mirrored else pixels)
             positions = np.empty((2, len(frames)), np.float32)
             for axis, extent in enumerate(pixels.shape[1::-1]):
                 np.clip((frames[:, axis] + 0.5) / extent, 0, 0.999999, out=positions[axis])
             return as_descriptors(descriptors), positions.T
 
-        return self._memo.once((reader, extractor, mirrored), extract)
+        return once((reader, extractor, mirrored), extract)
 
 
 class Batch:
@@ -108,11 +109,15 @@ class Batch:
                 descriptors, codebook, k, once(key, lambda: Route(descriptors, codebook.cells)) if k else None
             )
 
-        nearest = once((source, codebook), search) if self._users[codebook] > 1 else search()
-        patches = Patches(
-            descriptors, cells, len(self.views) * pyramid.cell_count, nearest.first(recipe.encoder.searches)
-        )
-        return recipe.kernel.prepare(pyramid.pool(recipe.encoder, patches, codebook))
+        def shared(key: Hashable, compute: Callable[[], Value]) -> Value:
+            return once(key, compute) if self._users[codebook] > 1 else compute()
+
+        def pool() -> Array:
+            nearest = shared((source, codebook), search).first(recipe.encoder.searches)
+            patches = Patches(descriptors, cells, len(self.views) * pyramid.cell_count, nearest)
+            return pyramid.pool(recipe.encoder, patches, codebook)
+
+        return recipe.kernel.prepare(shared((source, codebook, recipe.encoder, pyramid), pool))
 
 
 def embed(pictures: Sequence[Picture], embeddings: Sequence[Embedding]) -> list[Array]:

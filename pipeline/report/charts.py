@@ -79,7 +79,7 @@ def precision_against_recall(runs: Runs) -> Figure:
 def purity_against_score(runs: Runs) -> Figure:
     with drawing(height=3.2, ncols=2, sharey=True) as (figure, panels):
         for number, (row, run) in enumerate(runs.items()):
-            panels[int(run.record["settings"]["sample"]["tailored"])].plot(
+            panels[int(run.settings["sample"]["tailored"])].plot(
                 run.purity, run.value, "os^"[number // 10 % 3], color=f"C{number}", label=row
             )
         panels[0].set(title="one codebook", xlabel="purity (%), a label a class", ylabel=run.metric)

@@ -17,7 +17,7 @@ SHOWN = 12
 
 def worst_mistakes(run: Run) -> Iterator[tuple[str, bytes]]:
     """Captions and JPEG thumbnails."""
-    arrays, dataset = run.arrays, run.record["settings"]["dataset"]
+    arrays, dataset = run.arrays, run.settings["dataset"]
     if "scores" in arrays:
         wrong = np.where(arrays["labels"] < 0, arrays["scores"], -np.inf)
         predicted, margins = wrong.argmax(1), wrong.max(1)

@@ -2,13 +2,13 @@
 
 import base64
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
+from typing import TypeVar
 
 import jinja2
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -18,9 +18,12 @@ from pipeline.report import charts, verdicts
 from pipeline.report.grid import Grid
 from pipeline.report.mistakes import worst_mistakes
 from pipeline.report.plots import rendered, sweep_plot
+from pipeline.report.repeats import Repeats, repeats, seed_spread, seeds_grid
 from pipeline.report.runs import Run
 from pipeline.report.tables import Cells, draw_table
+from pipeline.report.verdicts import Verdict
 
+Value = TypeVar("Value")
 PRESETS = ("paper", "quick")  # a verdict comes from the first that ran its columns
 WAF_TABLES = {"Caltech-101": "waf-table1", "Scene-15": "waf-table2", "VOC 2007": "waf-table3"}
 CURVES = ("km_hard", "pac_tailored_hard_density", "fisher", "before", "after")
@@ -53,22 +56,27 @@ def write_page(folder: Path, output: Path) -> None:
     def title(home: Path) -> str:
         return home.relative_to(folder).as_posix() if home != folder else folder.resolve().name
 
-    sections = [_table(title(home), members[home], tables[home][1]) for home in tables if members[home]]
+    comparable = {home: own for home, own in members.items() if own and any(tables[home][1].values())}
+    repeated = {
+        home: repeats(own, runs.values()) for home, own in comparable.items() if home.resolve().parent.name == "table1"
+    }
+    table1 = _versions(repeated, "table1")
+    spreads = {preset: spread for preset, found in table1.items() if (spread := seed_spread(found)) is not None}
+
+    sections = [_table(title(h), members[h], tables[h][1], repeated.get(h, {})) for h in tables if members[h]]
     sections += [_sweep(title(home), home) for home in sweeps]
     # The committed results/ must never hold a data set's images.
     loose = [run for home, run in runs.items() if not {*tables, *sweeps} & set(home.parents)]
     sections += [_run(title(run.folder), run, "results" not in run.folder.resolve().parts) for run in loose]
 
-    comparable = {home: own for home, own in members.items() if own and any(tables[home][1].values())}
-    spread = _seed_spread(list(runs.values()))
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(
         files(__package__).joinpath("page.html").read_text("utf-8")
     )
     write_text(
         output,
         template.render(
-            papers=list(_verdicts(comparable, list(runs.values()), spread)),
-            spread=spread,
+            papers=list(_verdicts(comparable, table1, spreads)),
+            spreads=spreads,
             sections=sections,
             rules=verdicts,
         ),
@@ -86,29 +94,27 @@ def _cells(path: Path) -> tuple[Cells, Cells]:
     return dict(ours), dict(theirs)
 
 
-def _verdicts(
-    tables: dict[Path, dict[str, Run]], every: list[Run], spread: float | None
-) -> Iterator[tuple[str, list[verdicts.Verdict]]]:
-    def versions(name: str) -> list[tuple[str, dict[str, Run]]]:
-        return [(p, runs) for p in PRESETS for home, runs in tables.items() if home.resolve().parts[-2:] == (name, p)]
+def _versions(tables: Mapping[Path, Value], name: str) -> dict[str, Value]:
+    """A paper's table at each preset that was run."""
+    return {p: value for p in PRESETS for home, value in tables.items() if home.resolve().parts[-2:] == (name, p)}
 
-    judged = []
-    for preset, runs in versions("table1"):
-        wanted = {"name": "pac_hard_density", "preset": preset, "evaluate": "test"}.items()
-        controls = {run.record["settings"]["name"]: run for run in every if wanted <= run.record["settings"].items()}
-        label = "" if preset == PRESETS[0] else f" [{preset} preset]"
-        judged.append(
-            [
-                v._replace(evidence=v.evidence and v.evidence + label)
-                for v in verdicts.on_purity(controls | runs, spread or 0)
-            ]
-        )
-    if judged:
-        firsts = [
-            next((v for v in claim if v.verdict != verdicts.NOT_RUN), claim[0]) for claim in zip(*judged, strict=True)
+
+def _verdicts(
+    tables: dict[Path, dict[str, Run]], table1: dict[str, Repeats], spreads: dict[str, float]
+) -> Iterator[tuple[str, list[Verdict]]]:
+    for heading, judge in (("Trichet and O'Connor", verdicts.on_purity), ("Our controls for it", verdicts.on_causes)):
+        by_preset = [
+            [_labelled(v, preset) for v in judge(runs, spreads.get(preset, max(spreads.values(), default=0)))]
+            for preset, runs in table1.items()
         ]
-        yield "Trichet and O'Connor", firsts
-    if found := {name: versions(table)[0] for name, table in WAF_TABLES.items() if versions(table)}:
+        firsts = [
+            next((v for v in claim if v.verdict != verdicts.NOT_RUN), claim[0])
+            for claim in zip(*by_preset, strict=True)
+        ]
+        if any(v.verdict != verdicts.NOT_RUN for v in firsts):
+            yield heading, firsts
+    found = {name: next(iter(ran.items())) for name, table in WAF_TABLES.items() if (ran := _versions(tables, table))}
+    if found:
         presets = " and ".join(sorted({preset for preset, _ in found.values()}))
         yield (
             f"Li et al. ({presets} preset)",
@@ -116,18 +122,15 @@ def _verdicts(
         )
 
 
-def _seed_spread(runs: list[Run]) -> float | None:
-    """The pooled deviation of VOC's mAP among runs that differ in their seed alone, at least three at a time."""
-    groups: dict[str, dict[int, float]] = {}
-    for run in runs:
-        if run.record["data"]["name"] == "voc2007":
-            groups.setdefault(repr(run.record["settings"] | {"seed": None}), {})[run.record["seed"]] = run.value
-    variances = [np.var(list(values.values()), ddof=1) for values in groups.values() if len(values) >= 3]
-    return float(np.sqrt(np.mean(variances))) if variances else None
+def _labelled(verdict: Verdict, preset: str) -> Verdict:
+    label = f" [{preset} preset]" if verdict.evidence and preset != PRESETS[0] else ""
+    return verdict._replace(evidence=verdict.evidence + label)
 
 
-def _table(title: str, runs: dict[str, Run], theirs: Cells) -> Section:
+def _table(title: str, runs: dict[str, Run], theirs: Cells, repeated: Repeats) -> Section:
     section, first = Section(title, draw_table("Scores", dict(runs), theirs)[0]), next(iter(runs.values()))
+    if sum(map(len, repeated.values())) > len(runs):
+        section.grids.append(seeds_grid(repeated))
     section.plot("Scores", charts.against_published(runs, theirs))
     if any(row.endswith("before") for row in runs):
         section.plot("Score against codebook size, with the controls", charts.score_against_size(runs))
@@ -158,7 +161,7 @@ def _sweep(title: str, home: Path) -> Section:
 
 
 def _run(title: str, run: Run, with_images: bool) -> Section:
-    settings, result = run.record["settings"], run.record["result"]
+    settings, result = run.settings, run.record["result"]
     caption = "{name} on {dataset[name]}, preset {preset}, {evaluate} scores.".format(**settings)
     row = [
         run.metric,

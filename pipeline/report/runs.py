@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from pipeline.arrays import Array
 from pipeline.errors import InputError
 
 NEWEST_FORMAT = 1
+# Settings that leave two runs comparable. No table has enough images for the primal solver's epochs.
+UNCOMPARED = frozenset({"workers", "engine", "disk_gb", "root", "epochs"})
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,14 @@ class Run:
         return dict(zip(map(str, self.arrays["classes"]), values, strict=True))
 
     @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.record["settings"])
+
+    def matches(self, fingerprint: str, settings: dict[str, Any], free: Set[str] = frozenset()) -> bool:
+        """Whether it ran on these images with these settings, but for the `free` keys at any depth."""
+        return self.record["data"]["fingerprint"] == fingerprint and _agree(self.settings, settings, UNCOMPARED | free)
+
+    @property
     def metric(self) -> str:
         return str(self.record["result"]["metric"])
 
@@ -59,3 +70,12 @@ class Run:
     def purity(self) -> float | None:
         """Of the clusters as they were made: for agglomerative clustering, before eq. 9."""
         return self.learned("cluster_purity") or self.learned("purity")
+
+
+def _agree(saved: Any, wanted: Any, free: Set[str]) -> bool:
+    """A key that one side lacks came with a later release, whose default is the earlier behaviour."""
+    if isinstance(saved, dict) and isinstance(wanted, dict):
+        return all(_agree(saved[name], wanted[name], free) for name in (saved.keys() & wanted.keys()) - free)
+    if isinstance(saved, list) and isinstance(wanted, tuple):
+        return len(saved) == len(wanted) and all(_agree(*pair, free) for pair in zip(saved, wanted, strict=True))
+    return bool(saved == wanted)

@@ -66,7 +66,7 @@ def _figure_of(run: Run | None, metric: str) -> float | None:
 
 
 def _setting(run: Run, comparable: bool) -> str:
-    data, settings = run.record["data"], run.record["settings"]
+    data, settings = run.record["data"], run.settings
     if data["name"] == "demo":
         where = "on the DEMO set of collages, which is not VOC"
     else:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.arrays import Array
+from pipeline.report.repeats import Repeats
 from pipeline.report.runs import Run
 from pipeline.scoring.intervals import interval, resampled_accuracy, resampled_map, resampling_weights
 
@@ -14,11 +15,20 @@ HOLDS, FAILS, NOISE, NOT_RUN = "holds", "does not hold", "cannot be told from no
 FACTOR = 1.5  # a stated amount holds if ours is within this factor of it
 NO_LOSS = -0.5  # points; accuracy "holds" if its interval lies above this
 
+# Each claims that the second experiment beats the first.
 STEPS = (
-    ("Purity k-means", "km_hard", "pkm_hard"),
-    ("Density correction", "pkm_hard", "pkm_hard_density"),
-    ("Tailoring", "pkm_hard_density", "pkm_tailored_hard_density"),
-    ("Agglomerative clustering", "pkm_tailored_hard_density", "pac_tailored_hard_density"),
+    ("Purity k-means adds to mAP", "km_hard", "pkm_hard"),
+    ("Density correction adds to mAP", "pkm_hard", "pkm_hard_density"),
+    ("Tailoring adds to mAP", "pkm_hard_density", "pkm_tailored_hard_density"),
+    ("Agglomerative clustering adds to mAP", "pkm_tailored_hard_density", "pac_tailored_hard_density"),
+)
+CAUSES = (
+    ("Balancing the sample adds to plain k-means", "km_hard", "km_balanced_hard"),
+    ("Density correction adds to plain k-means", "km_hard", "km_hard_density"),
+    ("Tailoring adds to plain k-means", "km_hard_density", "km_tailored_hard_density"),
+    ("Purity k-means beats k-means on the same sample", "km_balanced_hard", "pkm_hard"),
+    ("Purity k-means beats k-means when both are tailored", "km_tailored_hard_density", "pkm_tailored_hard_density"),
+    ("Agglomerative clustering beats purity k-means with one codebook", "pkm_hard_density", "pac_hard_density"),
 )
 SYSTEMS = (
     ("hard", 2.55, "km_hard", "pac_tailored_hard_density"),
@@ -37,9 +47,10 @@ class Gain(NamedTuple):
     value: float
     low: float
     high: float
+    seeds: int = 1
 
     def __str__(self) -> str:
-        return f"{self.value:+.2f} ({self.low:+.2f} to {self.high:+.2f})"
+        return f"{self.value:+.2f} ({self.low:+.2f} to {self.high:+.2f})" + f", {self.seeds} seeds" * (self.seeds > 1)
 
     def verdict(self, floor: float = 0, needed: float = 0) -> str:
         return FAILS if self.high < needed else HOLDS if self.low > floor else NOISE
@@ -57,32 +68,26 @@ def gain(pairs: list[tuple[Run, Run]], spread: float = 0) -> Gain:
     return Gain(float(np.mean(values)), *interval(np.mean(draws, 0), spread))
 
 
-def on_purity(runs: Mapping[str, Run], spread: float) -> Iterator[Verdict]:
+def on_purity(runs: Repeats, spread: float) -> Iterator[Verdict]:
     """Trichet and O'Connor's claims, from Table 1. `spread` is the deviation of mAP over codebook seeds."""
 
-    def between(first: str, second: str) -> Gain | None:
-        return gain([(runs[first], runs[second])], spread * 2**0.5) if {first, second} <= runs.keys() else None
-
-    steps = {name: between(first, second) for name, first, second in STEPS}
-    for name, found in steps.items():
-        yield Verdict(f"{name} adds to mAP", *((found.verdict(), str(found)) if found else (NOT_RUN,)))
-    for name, claimed, first, second in SYSTEMS:
-        found = between(first, second)
-        yield Verdict(
-            f"The full system adds {claimed} mAP ({name})",
-            *((found.verdict(0, claimed), str(found)) if found else (NOT_RUN,)),
-        )
-
-    # Purities compare only on the same samples and labels, which only the last step keeps.
-    purer = [
-        ((runs[b].purity or 0) - (runs[a].purity or 0), found) for name, a, b in STEPS[3:] if (found := steps[name])
-    ]
-    outcomes = {(found if rise > 0 else Gain(-found.value, -found.high, -found.low)).verdict() for rise, found in purer}
-    evidence = "; ".join(f"purity {rise:+.1f} with mAP {found}" for rise, found in purer)
-    yield Verdict("Purity rises with mAP", next((v for v in (FAILS, NOISE, HOLDS) if v in outcomes), NOT_RUN), evidence)
-
     def figure(row: str, name: str) -> float | None:
-        return runs[row].learned(name) if row in runs else None
+        values = [value for run in runs.get(row, {}).values() if (value := run.learned(name)) is not None]
+        return float(np.mean(values)) if values else None
+
+    for claim, first, second in STEPS:
+        yield _beats(claim, _over_seeds(runs, first, second, spread))
+    for name, claimed, first, second in SYSTEMS:
+        yield _beats(f"The full system adds {claimed} mAP ({name})", _over_seeds(runs, first, second, spread), claimed)
+
+    # Purities compare only on the same samples and labels, which of the paper's steps only the last keeps.
+    _, first, second = STEPS[-1]
+    if found := _over_seeds(runs, first, second, spread):
+        rise = (figure(second, "cluster_purity") or 0) - (figure(first, "purity") or 0)
+        along = found if rise > 0 else Gain(-found.value, -found.high, -found.low)
+        yield Verdict("Purity rises with mAP", along.verdict(), f"purity {rise:+.1f} with mAP {found}")
+    else:
+        yield Verdict("Purity rises with mAP", NOT_RUN)
 
     for row, kind, claimed in (
         ("pac_hard_density", "one codebook", 11),
@@ -98,12 +103,18 @@ def on_purity(runs: Mapping[str, Run], spread: float) -> Iterator[Verdict]:
     yield _amount("Cluster sizes vary by 800% under agglomerative clustering", 800, found_variation, variation)
 
 
+def on_causes(runs: Repeats, spread: float) -> Iterator[Verdict]:
+    """Our controls, each of which changes one thing."""
+    for claim, first, second in CAUSES:
+        yield _beats(claim, _over_seeds(runs, first, second, spread))
+
+
 def on_pruning(tables: Mapping[str, Mapping[str, Run]]) -> Iterator[Verdict]:
     """Li et al.'s claims, from their tables by data set."""
     pairs = {name: found for name, runs in tables.items() if (found := _pairs(runs, "before", "after"))}
     if not (every := [pair for found in pairs.values() for pair in found]):
         return
-    kmeans = [pair for pair in every if pair[0].record["settings"]["codebook"]["kind"] == "KMeans"] or every
+    kmeans = [pair for pair in every if pair[0].settings["codebook"]["kind"] == "KMeans"] or every
     kept, time, length = (
         np.array([_ratio(pair, name) for pair in kmeans]) for name in ("words", "encoding_ms", "vector_length")
     )
@@ -128,9 +139,7 @@ def on_pruning(tables: Mapping[str, Mapping[str, Run]]) -> Iterator[Verdict]:
 
     larger, sparser = [], []
     for found in pairs.values():
-        shares = {
-            (p[0].record["settings"]["codebook"]["kind"], p[0].learned("words")): _ratio(p, "words") for p in found
-        }
+        shares = {(p[0].settings["codebook"]["kind"], p[0].learned("words")): _ratio(p, "words") for p in found}
         sizes = sorted(size or 0 for kind, size in shares if kind == "KMeans")
         larger += [(shares["KMeans", sizes[-1]], shares["KMeans", sizes[0]])] if len(sizes) > 1 else []
         sparser += [
@@ -144,6 +153,16 @@ def on_pruning(tables: Mapping[str, Mapping[str, Run]]) -> Iterator[Verdict]:
     ):
         verdict = NOT_RUN if not compared else HOLDS if all(less < more for less, more in compared) else FAILS
         yield Verdict(claim, verdict, "; ".join(f"keeps {less:.0%} against {more:.0%}" for less, more in compared))
+
+
+def _over_seeds(runs: Repeats, first: str, second: str, spread: float) -> Gain | None:
+    """The mean gain over the seeds that both experiments have."""
+    pairs = [(run, runs[second][seed]) for seed, run in runs.get(first, {}).items() if seed in runs.get(second, {})]
+    return gain(pairs, spread * (2 / len(pairs)) ** 0.5)._replace(seeds=len(pairs)) if pairs else None
+
+
+def _beats(claim: str, found: Gain | None, claimed: float = 0) -> Verdict:
+    return Verdict(claim, found.verdict(0, claimed), str(found)) if found else Verdict(claim, NOT_RUN)
 
 
 @cache

@@ -140,17 +140,18 @@ def _learned(outcome: Outcome, timed: bool) -> dict[str, Any]:
 
 
 def _encoding_cost(outcome: Outcome) -> dict[str, float]:
-    """One core's time from descriptors to vector, which is all that pruning can shorten. Each image's best of three."""
+    """One core's time from file to vector, and from descriptors on, which is all that pruning can shorten.
+
+    Each image counts with its best of three.
+    """
     embeddings, pictures = outcome.model.embeddings, outcome.split.pictures("test")
     recipe, chosen, times = embeddings[0].recipe, pictures[:: max(len(pictures) // TIMED_IMAGES, 1)], []
     with parallel.threads(1):
         for picture in chosen * 3:
-            view = View(picture)
+            view, start = View(picture), time.thread_time()
             view.features(recipe.image, recipe.features)
-            start = time.thread_time()
+            described = time.thread_time()
             vectors = Batch([view], embeddings).vectors()
-            times.append(time.thread_time() - start)
-    return {
-        "encoding_ms": round(1000 * np.reshape(times, (3, -1)).min(0).mean(), 3),
-        "vector_length": sum(vector.size for vector in vectors),
-    }
+            times.append(time.thread_time() - np.array([start, described]))
+    whole, encoding = np.round(1000 * np.reshape(times, (3, -1, 2)).min(0).mean(0), 3)
+    return {"image_ms": whole, "encoding_ms": encoding, "vector_length": sum(vector.size for vector in vectors)}

@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 
 # Settings that leave a table what the paper's name says it is.
 INCIDENTAL = {"preset", "workers", "engine", "disk_gb", "output", "dataset.root"}
-# Keys that may differ between the rows of one table. No table has enough images for the primal solver's epochs.
-UNCOMPARED = {"workers", "engine", "disk_gb", "root", "epochs"}
 
 
 def reproduce(table: str, overrides: Sequence[str], composer: Composer) -> list[Grid]:
@@ -87,19 +85,5 @@ def _default_folder(table: str, experiment: Experiment, comparable: bool, change
 
 def _earlier(folder: Path, experiment: Experiment, fingerprint: str) -> Run | None:
     """A run already in the folder, if it is of these images and settings."""
-    if not (folder / "run.json").exists():
-        return None
     run = Run(folder)
-    return (
-        run
-        if run.record["data"]["fingerprint"] == fingerprint and _agree(run.record["settings"], experiment.settings())
-        else None
-    )
-
-
-def _agree(saved: Any, wanted: Any) -> bool:
-    if isinstance(saved, dict) and isinstance(wanted, dict):
-        return all(_agree(saved[name], wanted[name]) for name in saved.keys() & wanted.keys() - UNCOMPARED)
-    if isinstance(saved, list) and isinstance(wanted, tuple):
-        return len(saved) == len(wanted) and all(map(_agree, saved, wanted))
-    return bool(saved == wanted)
+    return run if (folder / "run.json").exists() and run.matches(fingerprint, experiment.settings()) else None

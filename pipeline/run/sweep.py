@@ -23,6 +23,7 @@ from pipeline.run.experiments import Library, new_folder, run_experiments
 log = logging.getLogger(__name__)
 
 MAX_JOBS = 10_000
+COSTS = ("image_ms", "vector_length")  # recorded with time_encoding=true
 
 
 def sweep(overrides: Sequence[str], composer: Composer) -> tuple[pd.DataFrame, Path]:
@@ -109,7 +110,8 @@ def _line(number: int, job: tuple[str, ...], varied: list[str], folder: Path, er
     if error is None:
         run = Run(folder / str(number))
         seconds = run.record["seconds"]["total"]
-        line |= {"scores_on": run.record["settings"]["evaluate"], run.metric: run.value, "seconds": seconds}
+        line |= {"scores_on": run.settings["evaluate"], run.metric: run.value, "seconds": seconds}
+        line |= {cost: round(value, 2) for cost in COSTS if (value := run.learned(cost)) is not None}
     return line
 
 

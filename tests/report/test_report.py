@@ -1,11 +1,14 @@
+import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from pipeline.report.repeats import repeats, seed_spread
 from pipeline.report.runs import Run
-from pipeline.report.verdicts import FAILS, HOLDS, NOISE, Gain, gain
+from pipeline.report.verdicts import FAILS, HOLDS, NOISE, NOT_RUN, Gain, gain, on_causes, on_purity
 from pipeline.scoring import average_precision, class_recalls
 from pipeline.scoring.intervals import interval, resampled_accuracy, resampled_map, resampling_weights
 
@@ -32,9 +35,48 @@ def test_verdicts_follow_the_interval():
     assert Gain(1, 0.5, 1.5).verdict(needed=2.55) == FAILS
 
 
+def altered(source, folder, seed=0, gained=0, **settings):
+    """A copy of a committed run, as if it had other settings or scored otherwise."""
+    shutil.copytree(RESULTS / "table1/quick" / source, folder)
+    record = json.loads(Path(folder, "run.json").read_text())
+    record["seed"] = record["settings"]["seed"] = seed
+    record["result"]["value"] += gained
+    for name, value in settings.items():
+        record["settings"][name] = record["settings"][name] | value if isinstance(value, dict) else value
+    Path(folder, "run.json").write_text(json.dumps(record))
+    return Run(Path(folder))
+
+
+def test_only_runs_that_differ_in_their_seed_are_repeats():
+    table = {"km_hard": altered("km_hard", "0")}
+    others = [
+        altered("km_hard", "1", 1, gained=1, workers=7),
+        altered("km_hard", "2", 2, gained=2),
+        altered("km_hard", "larger", 3, codebook={"size": 9}),
+        altered("km_hard", "validated", 4, evaluate="validation"),
+        altered("km_hard", "control", name="km_hard_density", encoder={"density": True}),
+        altered("km_hard", "no control", name="km_balanced_hard", features={"step": 1}),
+    ]
+    found = repeats(table, others)
+    assert {name: list(runs) for name, runs in found.items()} == {"km_hard": [0, 1, 2], "km_hard_density": [0]}
+    assert seed_spread(found) == pytest.approx(1)
+    assert seed_spread(repeats(table, others[1:])) is None
+    assert [v.verdict for v in on_causes(found, 0)][:3] == [NOT_RUN, NOISE, NOT_RUN]
+
+
+def test_more_seeds_narrow_an_interval():
+    hard, fisher = (Run(RESULTS / "table1/quick" / row) for row in ("km_hard", "fisher"))
+
+    def verdict(seeds):
+        runs = {"km_hard": dict.fromkeys(range(seeds), hard), "pkm_hard": dict.fromkeys(range(seeds), fisher)}
+        return next(on_purity(runs, spread=(fisher.value - hard.value) / 2)).verdict
+
+    assert (verdict(1), verdict(3)) == (NOISE, HOLDS)
+
+
 def test_differences_are_paired():
     hard, fisher = (Run(RESULTS / "table1/quick" / row) for row in ("km_hard", "fisher"))
-    assert gain([(hard, hard)]) == (0, 0, 0)
+    assert gain([(hard, hard)]) == Gain(0, 0, 0)
     found = gain([(hard, fisher)])
     assert 0 < found.low < fisher.value - hard.value < found.high
 
