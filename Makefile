@@ -43,6 +43,7 @@ reproduce-all: $(TABLES:%=reproduce-%)
 
 report: setup
 	$(BIN)/bovw report
+	$(BIN)/python scripts/readme_plot.py
 
 benchmark: setup-vlfeat
 	$(PIP) --editable '.[peers]'

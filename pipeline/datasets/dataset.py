@@ -57,7 +57,6 @@ class Dataset(Stage):
         return collection
 
     def split(self, collection: Collection, seed: int, evaluate: Evaluate) -> list[Split]:
-
         splits = [self._one_split(collection, seed + 1000 * n) for n in range(self.splits)]
         if evaluate == "test":
             return splits

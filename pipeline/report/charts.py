@@ -1,6 +1,6 @@
 """The report's plots of runs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from pipeline.report.plots import drawing, log_axis
 from pipeline.report.runs import Run
 from pipeline.report.tables import Cells
+from pipeline.report.verdicts import Verdict
 from pipeline.scoring import precision_recall
 
 Runs = Mapping[str, Run]
@@ -27,6 +28,21 @@ def against_published(runs: Runs, theirs: Cells) -> Figure:
         axes.invert_yaxis()
         axes.set_xlabel(f"{runs[rows[0]].metric} (%)")
         axes.grid(axis="x", color="0.93")
+    return figure
+
+
+def gains(verdicts: Iterable[Verdict]) -> Figure:
+    """Our gains, with their intervals, beside the paper's."""
+    shown = {v.claim: (v.gain, v.published) for v in verdicts if v.gain and v.published is not None}
+    ours, theirs = zip(*shown.values(), strict=True)
+    with drawing(height=1 + 0.26 * len(shown)) as (figure, axes):
+        axes.axvline(0, color="0.7", linewidth=1)
+        axes.hlines(list(shown), [gain.low for gain in ours], [gain.high for gain in ours])
+        axes.plot([gain.value for gain in ours], list(shown), "o", label="ours, with its 95% interval")
+        axes.plot(theirs, list(shown), "D", color="0.3", fillstyle="none", label="published")
+        axes.invert_yaxis()
+        axes.set_xlabel("change in mAP on VOC 2007")
+        figure.legend(loc="outside upper right", ncols=2)
     return figure
 
 

@@ -38,9 +38,9 @@ def rendered(figure: Figure, form: str) -> bytes:
     return data.getvalue()
 
 
-def save_sweep_plot(summary: pd.DataFrame, path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
     with replacing(path) as file:
-        file.write(rendered(sweep_plot(summary), "png"))
+        file.write(rendered(figure, path.suffix[1:]))
 
 
 def sweep_plot(summary: pd.DataFrame) -> Figure:

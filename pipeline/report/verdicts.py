@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.arrays import Array
 from pipeline.report.repeats import Repeats
 from pipeline.report.runs import Run
+from pipeline.report.tables import published
 from pipeline.scoring.intervals import interval, resampled_accuracy, resampled_map, resampling_weights
 
 HOLDS, FAILS, NOISE, NOT_RUN = "holds", "does not hold", "cannot be told from noise", "not run"
@@ -37,12 +38,6 @@ SYSTEMS = (
 )
 
 
-class Verdict(NamedTuple):
-    claim: str
-    verdict: str
-    evidence: str = ""
-
-
 class Gain(NamedTuple):
     value: float
     low: float
@@ -54,6 +49,14 @@ class Gain(NamedTuple):
 
     def verdict(self, floor: float = 0, needed: float = 0) -> str:
         return FAILS if self.high < needed else HOLDS if self.low > floor else NOISE
+
+
+class Verdict(NamedTuple):
+    claim: str
+    verdict: str
+    evidence: str = ""
+    gain: Gain | None = None
+    published: float | None = None  # the gain in the paper's table
 
 
 def gain(pairs: list[tuple[Run, Run]], spread: float = 0) -> Gain:
@@ -75,10 +78,14 @@ def on_purity(runs: Repeats, spread: float) -> Iterator[Verdict]:
         values = [value for run in runs.get(row, {}).values() if (value := run.learned(name)) is not None]
         return float(np.mean(values)) if values else None
 
-    for claim, first, second in STEPS:
-        yield _beats(claim, _over_seeds(runs, first, second, spread))
+    def beside_published(claim: str, first: str, second: str, needed: float = 0) -> Verdict:
+        before, after = (published("table1")[row, "mAP"] or 0 for row in (first, second))
+        return _beats(claim, _over_seeds(runs, first, second, spread), needed)._replace(published=after - before)
+
+    for step in STEPS:
+        yield beside_published(*step)
     for name, claimed, first, second in SYSTEMS:
-        yield _beats(f"The full system adds {claimed} mAP ({name})", _over_seeds(runs, first, second, spread), claimed)
+        yield beside_published(f"The full system adds {claimed} mAP ({name})", first, second, claimed)
 
     # Purities compare only on the same samples and labels, which of the paper's steps only the last keeps.
     _, first, second = STEPS[-1]
@@ -162,7 +169,7 @@ def _over_seeds(runs: Repeats, first: str, second: str, spread: float) -> Gain |
 
 
 def _beats(claim: str, found: Gain | None, claimed: float = 0) -> Verdict:
-    return Verdict(claim, found.verdict(0, claimed), str(found)) if found else Verdict(claim, NOT_RUN)
+    return Verdict(claim, found.verdict(0, claimed), str(found), found) if found else Verdict(claim, NOT_RUN)
 
 
 @cache

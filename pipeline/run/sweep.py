@@ -15,7 +15,7 @@ from omegaconf import DictConfig, read_write
 
 from pipeline.errors import InputError, one_line
 from pipeline.files import as_text, write_text
-from pipeline.report.plots import save_sweep_plot
+from pipeline.report.plots import save, sweep_plot
 from pipeline.report.runs import Run
 from pipeline.run.config import Composer, Experiment, build, hydra_form, swept
 from pipeline.run.experiments import Library, new_folder, run_experiments
@@ -57,7 +57,7 @@ def sweep(overrides: Sequence[str], composer: Composer) -> tuple[pd.DataFrame, P
     safe = summary.map(lambda cell: as_text(cell) if isinstance(cell, str) and not _is_number(cell) else cell)
     write_text(folder / "summary.csv", safe.to_csv(index=False, float_format="%.2f"))
     if len(errors) < len(jobs):
-        save_sweep_plot(summary, folder / "summary.png")
+        save(sweep_plot(summary), folder / "summary.png")
     return summary, folder
 
 
