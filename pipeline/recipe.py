@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 
 from pipeline.classify import Kernel, Svm
 from pipeline.codebooks import Learner, Sampling, WafPruning
@@ -20,6 +20,7 @@ class Recipe(Stage):
     features: Extractor
     colour: Extractor | None = None  # a second kind of descriptor, with its own codebook; the kernels are summed
     colour_weight: PositiveFloat = 0.5  # of its vector, beside 1 for `features`
+    colour_dimensions: PositiveInt | None = None  # of its PCA, if not `projection.dimensions`
     mirror: bool = False  # average the vectors of the image and its mirror image
     projection: Reduction
     sample: Sampling
@@ -55,10 +56,9 @@ class Recipe(Stage):
         if self.search and size >= self.search.min_words and self.encoder.searches > self.search.neighbours:
             raise InputError(f"the encoder needs search.neighbours={self.encoder.searches} or more")
         for extractor in self.extractors:
-            if (self.projection.dimensions or 0) > extractor.width:
-                raise InputError(
-                    f"projection.dimensions={self.projection.dimensions} is past the descriptor's {extractor.width}"
-                )
+            if (dimensions := self.reduction(extractor).dimensions or 0) > extractor.width:
+                name = "projection.dimensions" if dimensions == self.projection.dimensions else "colour_dimensions"
+                raise InputError(f"{name}={dimensions} is past the descriptor's {extractor.width}")
 
     @property
     def extractors(self) -> list[Extractor]:
@@ -70,4 +70,7 @@ class Recipe(Stage):
 
     def reduction(self, extractor: Extractor) -> Reduction:
         """RootSIFT suits histograms of gradients, not colour statistics."""
-        return self.projection.model_copy(update={"root": False}) if extractor.colour else self.projection
+        changes: dict[str, Any] = {"root": False} if extractor.colour else {}
+        if extractor == self.colour and self.colour_dimensions:
+            changes["dimensions"] = self.colour_dimensions
+        return self.projection.model_copy(update=changes)

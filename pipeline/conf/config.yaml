@@ -14,6 +14,7 @@ defaults:
   - engine: local
   - preset: paper
   - experiment: km_hard
+  - without: null
   - sweep: null
 
 name: ???
@@ -27,6 +28,7 @@ svm:
   C: [0.5, 1, 1.6, 2.8, 4.8, 7.8, 16]
 mirror: false
 colour_weight: 0.5
+colour_dimensions: null
 
 seed: 0
 evaluate: test
@@ -35,7 +37,7 @@ output: null
 save_model: false
 time_encoding: false
 workers: null
-disk_gb: 18
+disk_gb: 21
 
 # For launchers: stay in the user's folder, and keep standard output for results.
 hydra:

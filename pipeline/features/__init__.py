@@ -3,8 +3,19 @@
 from pipeline.features.base import Extractor
 from pipeline.features.colour import ColourStatistics
 from pipeline.features.dense_sift import Phow, phow
+from pipeline.features.multiscale import MultiscaleSift
 from pipeline.features.patch_sift import PatchSift
 from pipeline.features.projection import Projection, Reduction
 from pipeline.features.vlfeat import VlfeatPhow
 
-__all__ = ["ColourStatistics", "Extractor", "PatchSift", "Phow", "Projection", "Reduction", "VlfeatPhow", "phow"]
+__all__ = [
+    "ColourStatistics",
+    "Extractor",
+    "MultiscaleSift",
+    "PatchSift",
+    "Phow",
+    "Projection",
+    "Reduction",
+    "VlfeatPhow",
+    "phow",
+]

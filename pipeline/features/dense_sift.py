@@ -18,11 +18,12 @@ ORIENTATIONS, WIDTH = 8, 128
 WINDOW = 1.5  # deviation of the Gaussian window, in bins
 CONTRAST = 0.005
 EPSILON = np.finfo(np.float32).eps
+BinSize = Annotated[int, Field(ge=1, le=256)]
 
 
 class Phow(Extractor):
     step: PositiveInt = 3
-    sizes: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Field(min_length=1)] = (4, 6, 8, 10)
+    sizes: Annotated[tuple[BinSize, ...], Field(min_length=1)] = (4, 6, 8, 10)
 
     unit: ClassVar[float] = 512.0
 
@@ -35,9 +36,12 @@ class Phow(Extractor):
         parts = np.split(descriptors, np.cumsum([len(part) for part in frames[:-1]], dtype=int))
         for size, part in zip(self.sizes, parts, strict=True):
             if len(part):
-                taps = 2 * int(np.ceil(4 * size / 6)) + 1
-                self.fill(cv2.GaussianBlur(image, (taps, taps), size / 6, borderType=cv2.BORDER_REPLICATE), size, part)
+                self.fill(self.smoothed(image, size), size, part)
         return np.concatenate(frames), descriptors
+
+    def smoothed(self, image: Array, size: int) -> Array:
+        taps = 2 * int(np.ceil(4 * size / 6)) + 1
+        return cv2.GaussianBlur(image, (taps, taps), size / 6, borderType=cv2.BORDER_REPLICATE)
 
     def margin(self, size: int) -> int:
         """Where the grid starts, so that all sizes share their centres."""

@@ -65,9 +65,13 @@ def waves(jobs: Sequence[Job], workspace: Workspace) -> tuple[list[list[Job]], b
 
 
 def vector_bytes(jobs: Sequence[Job], with_test: bool = False) -> int:
-    """At most: pruning shortens vectors."""
-    splits = {job.vectors_key: (job.recipe, job.split) for job in jobs}.values()
-    return sum(4 * vector_length(recipe) * (len(split.train) + with_test * len(split.test)) for recipe, split in splits)
+    """With their kernel matrices, which are kept beside them. At most: pruning shortens vectors."""
+    total = 0
+    for job in {job.vectors_key: job for job in jobs}.values():
+        count = len(job.split.train)
+        total += 4 * vector_length(job.recipe) * (count + with_test * len(job.split.test))
+        total += 4 * count**2 * (count <= job.recipe.svm.primal_above)
+    return total
 
 
 @cache

@@ -39,7 +39,7 @@ class Resources(Stage):
 
     workers: PositiveInt | None = None  # every core, if unset
     engine: Engine = Local()
-    disk_gb: PositiveFloat = 18.0
+    disk_gb: PositiveFloat = 21.0
 
     @contextmanager
     def open(self, cache: Cache | None = None, quiet: bool = False) -> Iterator[Workspace]:

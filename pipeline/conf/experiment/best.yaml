@@ -1,20 +1,32 @@
 # @package _global_
-# Every hand-crafted ingredient that is known to help.
+# The strongest recipe that we have found with nothing pretrained. `without=NAME` takes one ingredient away.
 defaults:
+  - override /features: multiscale
   - override /colour: statistics
   - override /projection: pca
   - override /codebook: gmm
   - override /encoder: fisher
+  - override /pyramid: weighted
   - override /kernel: linear
 name: best
-features:
-  sizes: [2, 3, 4, 6, 8, 11, 16]
 colour:
   step: ${step:4}
-mirror: true
+  sizes: [3, 6, 12]
+colour_weight: 0.65
+colour_dimensions: 46
+mirror: ${if_dataset:caltech101,false,true}  # the objects of a Caltech class all face one way
 projection:
   root: true
-  dimensions: 78
-  positions: 0.5
+  dimensions: 110
+  positions: 1.5
+sample:
+  size: ${sample:300000}
+  images: 600
+codebook:
+  size: ${words:${if_dataset:caltech101,128,256}}  # its 21 regions make a vector long enough
+  iterations: 30
 encoder:
   intra: true
+  mass_power: 0.15
+svm:
+  C: [1, 2, 4, 16]

@@ -5,6 +5,7 @@ defaults:
   - override /projection: pca
   - override /codebook: gmm
   - override /encoder: fisher
+  - override /pyramid: quarters
   - override /kernel: linear
 name: compact
 image:
@@ -27,7 +28,5 @@ codebook:
   iterations: 15
 encoder:
   intra: true
-pyramid:
-  grids: [[1, 1], [2, 2]]
 svm:
   C: 10

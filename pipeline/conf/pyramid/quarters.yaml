@@ -1,0 +1,2 @@
+_target_: pipeline.encoders.Pyramid
+grids: [[1, 1], [2, 2]]

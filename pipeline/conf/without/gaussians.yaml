@@ -1,0 +1,3 @@
+# @package _global_
+codebook:
+  size: ${words:128}

@@ -1,0 +1,2 @@
+# @package _global_
+encoder: {mass_power: 0}
