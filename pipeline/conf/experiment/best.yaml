@@ -17,7 +17,7 @@ colour_dimensions: 46
 mirror: ${if_dataset:caltech101,false,true}  # the objects of a Caltech class all face one way
 projection:
   root: true
-  dimensions: 110
+  dimensions: 78
   positions: 1.5
 sample:
   size: ${sample:300000}
