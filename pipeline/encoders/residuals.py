@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import PositiveFloat
 
-from pipeline.arrays import Array, signed_sqrt
+from pipeline.arrays import Array, normalise, signed_sqrt
 from pipeline.codebooks import Codebook
 from pipeline.encoders.base import Encoder, Patches
 from pipeline.encoders.histograms import NeighbourCount, soft_weights
@@ -46,11 +46,9 @@ class SuperVector(Encoder):
         return vectors
 
 
-def intra_normalised(blocks: Array, lengths: Array | float = 1.0) -> Array:
-    """Arandjelovic and Zisserman (2013), after a signed square root: each block gets its given length, or stays zero."""
-    roots = signed_sqrt(blocks)
-    found = np.sqrt(np.vecdot(roots, roots))[..., None]
-    return np.divide(roots, np.divide(found, lengths, out=np.ones_like(found), where=found > 0), out=roots)
+def intra_normalised(blocks: Array) -> Array:
+    """Arandjelovic and Zisserman (2013), after a signed square root."""
+    return normalise(signed_sqrt(blocks), "l2")
 
 
 def _residual_sums(patches: Patches, weights: Array, codebook: Codebook) -> Array:

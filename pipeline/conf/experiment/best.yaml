@@ -27,6 +27,5 @@ codebook:
   iterations: 30
 encoder:
   intra: true
-  mass_power: 0.15
 svm:
   C: [1, 2, 4, 16]

@@ -1,3 +1,4 @@
 # @package _global_
+# Half as many.
 codebook:
-  size: ${words:128}
+  size: ${words:${if_dataset:caltech101,64,128}}

@@ -1,2 +1,0 @@
-# @package _global_
-encoder: {mass_power: 0}

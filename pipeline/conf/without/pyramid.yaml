@@ -1,0 +1,2 @@
+# @package _global_
+pyramid: {grids: [[1, 1]], weights: null}
