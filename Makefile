@@ -8,8 +8,9 @@ PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 TABLES := table1 waf-table1 waf-table2 waf-table3
 # Some machines set these, which pins BLAS to a slower kernel.
 FULL_SPEED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+RUN := $(FULL_SPEED) $(BIN)/bovw run
 
-.PHONY: demo setup setup-vlfeat test lint reproduce-all $(TABLES:%=reproduce-%) report benchmark lock
+.PHONY: demo setup setup-vlfeat test lint reproduce-all $(TABLES:%=reproduce-%) controls best report benchmark lock
 .NOTPARALLEL:
 
 demo: setup
@@ -40,6 +41,18 @@ $(TABLES:%=reproduce-%): reproduce-%: setup
 	$(FULL_SPEED) $(BIN)/bovw reproduce $* preset=$(PRESET) $(ARGS)
 
 reproduce-all: $(TABLES:%=reproduce-%)
+
+# Table 1's single-codebook columns over three seeds, and the controls that separate the causes of its gains.
+HISTOGRAMS := km_hard,km_soft,pkm_hard,pkm_hard_density,km_hard_density
+controls: setup
+	$(RUN) -m search=shortlist seed=1,2 experiment=$(HISTOGRAMS) output=results/controls/paper
+	$(RUN) -m search=shortlist seed=0,1,2 preset=quick output=results/controls/quick \
+		experiment=$(HISTOGRAMS),km_balanced_hard,pac_hard_density,km_vlad,super_vector,fisher
+	$(RUN) search=shortlist search.neighbours=1 preset=quick experiment=km_tailored_hard_density output=results/controls/tailored
+
+best: setup
+	$(RUN) -m sweep=ingredients preset=quick output=results/best/ingredients
+	for set in voc2007 caltech101 scene15; do $(RUN) experiment=best dataset=$$set output=results/best/$$set || exit; done
 
 report: setup
 	$(BIN)/bovw report

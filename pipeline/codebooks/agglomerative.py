@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat
 
 from pipeline import parallel
 from pipeline.arrays import Array
-from pipeline.codebooks.base import Codebook, Sample, label_table, purity
+from pipeline.codebooks.base import Codebook, Sample, label_table, purity, size_spread
 from pipeline.codebooks.kmeans import Clustering, KMeans, cluster_means, distinct_rows
 from pipeline.codebooks.merging import merge_clusters
 from pipeline.search import Index
@@ -41,8 +41,7 @@ class PurityAgglomerative(Clustering):
         # Eq. 9 ranks by squared distance over radius. The median word keeps its plain distance, for soft weights.
         scales = (median / np.maximum(radii, self.radius_floor * median)).astype(np.float32)
         table = label_table(clusters, sample.labels, len(words))
-        sizes = table.sum(1)
-        facts = {"cluster_purity": purity(table), "cluster_size_variation": float(100 * sizes.std() / sizes.mean())}
+        facts = {"cluster_purity": purity(table), "cluster_size_spread": size_spread(table.sum(1))}
         filled = np.arange(self.size) % len(words)  # too few distinct descriptors leave spare words, never chosen
         return Codebook(words[filled], scales=scales[filled], facts=facts)
 

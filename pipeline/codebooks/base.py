@@ -71,7 +71,7 @@ class Codebook:
         """With the counts and purity that its own assignment gives on the sample."""
         table = label_table(self.index.search(sample.descriptors).indices[:, 0], sample.labels, len(self))
         counts = table.sum(1)
-        facts = {"purity": purity(table), "size_variation": float(100 * counts.std() / counts.mean())}
+        facts = {"purity": purity(table), "size_spread": size_spread(counts)}
         return replace(self, counts=counts, facts=self.facts | facts)
 
 
@@ -117,6 +117,15 @@ def purity(table: Array) -> float:
     """Trichet and O'Connor's eq. 1, as a percentage, averaged over the clusters that are not empty."""
     used = table[table.any(1)]
     return float(100 * np.mean(used.max(1) / used.sum(1)))
+
+
+def size_spread(sizes: Array) -> float:
+    """Deviation over mean, as a percentage, without the largest cluster.
+
+    That one holds the zero descriptors of flat areas, and would hide all the others.
+    """
+    others = np.sort(sizes)[:-1]
+    return float(100 * others.std() / others.mean()) if others.any() else 0.0
 
 
 def _typical_length(descriptors: Array) -> float:

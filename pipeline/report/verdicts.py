@@ -104,10 +104,12 @@ def on_purity(runs: Repeats, spread: float) -> Iterator[Verdict]:
         yield _amount(
             f"Eq. 9 loses {claimed}% of purity with {kind}", claimed, before and after and before - after, "points"
         )
-    variation = "% (deviation over mean)"
-    yield _amount("Cluster sizes vary by 113% under k-means", 113, figure("km_hard", "size_variation"), variation)
-    found_variation = figure("pac_tailored_hard_density", "cluster_size_variation")
-    yield _amount("Cluster sizes vary by 800% under agglomerative clustering", 800, found_variation, variation)
+    for kind, claimed, row, name in (
+        ("k-means", 113, "km_hard", "size_spread"),
+        ("agglomerative clustering", 800, "pac_hard_density", "cluster_size_spread"),
+    ):
+        unit = "% (deviation over mean, without the cluster of flat patches)"
+        yield _amount(f"Cluster sizes vary by {claimed}% under {kind}", claimed, figure(row, name), unit)
 
 
 def on_causes(runs: Repeats, spread: float) -> Iterator[Verdict]:

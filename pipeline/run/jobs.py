@@ -17,7 +17,7 @@ from pipeline.features import Extractor
 from pipeline.recipe import Recipe
 from pipeline.stage import Stage
 
-VERSION = 1  # of the code between the stages; raise it when that changes a result
+VERSION = 2  # of the code between the stages; raise it when that changes a result
 Item = TypeVar("Item")
 
 

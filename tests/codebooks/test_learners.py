@@ -123,3 +123,8 @@ def test_a_tailored_sample_is_half_its_class_and_skips_difficult_images(rng):
 
 def test_a_plain_sample_treats_all_images_alike(rng):
     assert Sampling(size=60).quotas(LABELS, None, rng).sum(1).tolist() == [10] * 6
+
+
+def test_the_cluster_of_flat_patches_does_not_count_in_the_spread_of_sizes():
+    rows = np.repeat([[0, 0], [90, 0], [0, 90]], [500, 10, 30], 0).astype(np.uint8)
+    assert KMeans(size=3).fit(rows, seed=1).facts["size_spread"] == pytest.approx(50)

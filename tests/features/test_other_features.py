@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 from sklearn.decomposition import PCA
 
-from pipeline.features import ColourStatistics, PatchSift, Reduction
+from pipeline.features import ColourStatistics, MultiscaleSift, PatchSift, Reduction
 from pipeline.features.pixels import as_pixels
 
 
@@ -28,6 +28,25 @@ def test_patch_sift_matches_the_plain_formula(photo):
     assert 0.1 < (np.linalg.norm(descriptors, axis=1) < 0.99).mean() < 0.9
 
 
+def test_multiscale_sift_finds_an_enlarged_images_descriptors_two_scales_on(photo):
+    grey = as_pixels(photo)
+    frames, descriptors = MultiscaleSift(scales=1).extract(grey)
+    large_frames, large = MultiscaleSift(scales=3).extract(np.kron(grey, np.ones((2, 2), np.float32)))
+    assert np.unique(large_frames[:, 2]) == pytest.approx([4, 4 * 2**0.5, 8])
+    coarse = large_frames[:, 2] > 7
+    np.testing.assert_allclose(large_frames[coarse, :2], 2 * frames[:, :2] + 0.5)
+    np.testing.assert_allclose(large[coarse].astype(int), descriptors, atol=1)
+
+
+def test_multiscale_sift_is_vlfeats_dense_sift_without_smoothing(photo):
+    dsift = pytest.importorskip("cyvlfeat.sift").dsift
+    frames, descriptors = MultiscaleSift(step=3, size=5, scales=1).extract(as_pixels(photo))
+    places, expected = dsift(as_pixels(photo), 3, 5, window_size=1.5, norm=True, fast=True)
+    expected[places[:, 2] < 0.005] = 0
+    np.testing.assert_allclose(frames[:, 1::-1], places[:, :2])
+    np.testing.assert_allclose(descriptors.astype(int), expected, atol=1)
+
+
 def test_colour_statistics_are_bin_means_and_deviations(photo):
     pixels = as_pixels(photo, colour=True)
     frames, descriptors = ColourStatistics(step=10, sizes=(5,)).extract(pixels)
@@ -36,7 +55,7 @@ def test_colour_statistics_are_bin_means_and_deviations(photo):
     np.testing.assert_allclose(7 * descriptors[30], np.dstack([bins.mean((1, 3)), bins.std((1, 3))]).ravel(), atol=1e-3)
 
 
-@pytest.mark.parametrize("extractor", [PatchSift(), ColourStatistics()])
+@pytest.mark.parametrize("extractor", [PatchSift(), ColourStatistics(), MultiscaleSift()])
 def test_an_image_smaller_than_a_patch_has_no_descriptors(extractor, photo):
     assert extractor.extract(as_pixels(photo[:9, :90], extractor.colour))[1].shape == (0, extractor.width)
 

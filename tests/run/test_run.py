@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import pipeline
 from pipeline.datasets import Picture, Reader
 from pipeline.model import Model
 from pipeline.run import learning, plan
@@ -80,6 +81,7 @@ def test_stages_combine_freely_and_the_saved_model_gives_the_runs_scores(bovw, t
         ("pruning.size=4", "pruning=none"),
         ("pruning=waf pruning.size=17", "pruning.size=17"),
         ("projection.dimensions=200", "128"),
+        ("experiment=best colour_dimensions=97", "colour_dimensions=97"),
         ("encoder=soft codebook.size=3", "neighbours"),
         ("name=a(b", "quoting"),
         ("encoder._target_=os.system", "not a stage"),
@@ -193,6 +195,25 @@ def test_each_column_has_the_papers_settings():
         ]
         assert [r.codebook.kind(), str(r.codebook.size), r.encoder.kind(), r.kernel.kind(), *flags] == expected.split()
         assert (r.sample.size, r.features.step, r.image.rows, r.search) == (1_000_000, 3, 480, None)
+
+
+@pytest.mark.parametrize("experiment", ["compact", "best", "llc"])
+def test_choosing_a_pyramid_replaces_the_experiments_own(experiment):
+    assert Composer().experiment([f"experiment={experiment}", "pyramid=none"]).recipe.pyramid.grids == ((1, 1),)
+
+
+def test_each_ingredient_of_best_can_be_left_out():
+    names = [path.stem for path in (Path(pipeline.__file__).parent / "conf/without").iterdir()]
+    recipes = {name: Composer().experiment(["experiment=best", f"without={name}"]).recipe for name in names}
+    assert len(set(recipes.values())) == len(names) == 9
+    assert recipes["nothing"] == Composer().experiment(["experiment=best"]).recipe
+
+
+def test_stored_vectors_and_kernels_stay_within_the_disk_budget(bovw, tiny):
+    """Short vectors, so that the kernel matrices are most of it."""
+    sweep = ["codebook.size=2", "pyramid=none", "seed=range(8)", "disk_gb=0.000006"]
+    assert bovw("run", "-m", *tiny, *sweep).status == 0
+    assert not list(Path("cache/vectors").iterdir())
 
 
 def test_help_loads_nothing_heavy():

@@ -36,7 +36,9 @@ def test_jobs_share_stages_and_survive_each_others_faults(spawn, bovw, tiny, sam
     same_scores("alone", "out/1")
 
 
-@pytest.mark.parametrize(("name", "jobs"), [("size_by_encoder", 12), ("purity_weight", 5), ("pruning_threshold", 5)])
+@pytest.mark.parametrize(
+    ("name", "jobs"), [("size_by_encoder", 12), ("purity_weight", 5), ("pruning_threshold", 5), ("ingredients", 9)]
+)
 def test_the_shipped_sweeps_select_on_validation(bovw, textures, name, jobs):
     assert (
         bovw(
