@@ -84,7 +84,7 @@ def test_differences_are_paired():
 def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
     assert bovw("report", RESULTS, "--output", "page.html").status == 0
     page = Path("page.html").read_text()
-    assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<img")
+    assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<nav>")
     assert set(re.findall(r'(?:src|href)="(#|[^;"]*)', page)) == {"#", "data:image/svg+xml"}
 
 
