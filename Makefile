@@ -51,7 +51,6 @@ controls: setup
 	$(RUN) search=shortlist search.neighbours=1 preset=quick experiment=km_tailored_hard_density output=results/controls/tailored
 
 best: setup
-	$(RUN) -m sweep=ingredients preset=quick output=results/best/ingredients
 	for set in voc2007 caltech101 scene15; do $(RUN) experiment=best dataset=$$set output=results/best/$$set || exit; done
 
 report: setup
