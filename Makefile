@@ -43,11 +43,9 @@ $(TABLES:%=reproduce-%): reproduce-%: setup
 reproduce-all: $(TABLES:%=reproduce-%)
 
 # Table 1's single-codebook columns over three seeds, and the controls that separate the causes of its gains.
-HISTOGRAMS := km_hard,km_soft,pkm_hard,pkm_hard_density,km_hard_density
 controls: setup
-	$(RUN) -m search=shortlist seed=1,2 experiment=$(HISTOGRAMS) output=results/controls/paper
 	$(RUN) -m search=shortlist seed=0,1,2 preset=quick output=results/controls/quick \
-		experiment=$(HISTOGRAMS),km_balanced_hard,pac_hard_density,km_vlad,super_vector,fisher
+		experiment=km_hard,km_soft,pkm_hard,pkm_hard_density,km_hard_density,km_balanced_hard,pac_hard_density,km_vlad,super_vector,fisher
 	$(RUN) search=shortlist search.neighbours=1 preset=quick experiment=km_tailored_hard_density output=results/controls/tailored
 
 best: setup
