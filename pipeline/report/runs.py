@@ -73,7 +73,7 @@ class Run:
 
 
 def _agree(saved: Any, wanted: Any, free: Set[str]) -> bool:
-    """A key that one side lacks came with a later release, whose default is the earlier behaviour."""
+    """On the keys that both have: a later release may add one, and another kind of stage has its own."""
     if isinstance(saved, dict) and isinstance(wanted, dict):
         return all(_agree(saved[name], wanted[name], free) for name in (saved.keys() & wanted.keys()) - free)
     if isinstance(saved, list) and isinstance(wanted, tuple):

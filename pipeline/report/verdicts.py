@@ -73,23 +73,24 @@ def gain(pairs: list[tuple[Run, Run]], spread: float = 0) -> Gain:
 
 def on_purity(runs: Repeats, spread: float) -> Iterator[Verdict]:
     """Trichet and O'Connor's claims, from Table 1. `spread` is the deviation of mAP over codebook seeds."""
+    theirs = published("table1")
 
     def figure(row: str, name: str) -> float | None:
         values = [value for run in runs.get(row, {}).values() if (value := run.learned(name)) is not None]
         return float(np.mean(values)) if values else None
 
     def beside_published(claim: str, first: str, second: str, needed: float = 0) -> Verdict:
-        before, after = (published("table1")[row, "mAP"] or 0 for row in (first, second))
+        before, after = (theirs[row, "mAP"] or 0 for row in (first, second))
         return _beats(claim, _over_seeds(runs, first, second, spread), needed)._replace(published=after - before)
 
-    for step in STEPS:
-        yield beside_published(*step)
+    steps = [beside_published(*step) for step in STEPS]
+    yield from steps
     for name, claimed, first, second in SYSTEMS:
         yield beside_published(f"The full system adds {claimed} mAP ({name})", first, second, claimed)
 
     # Purities compare only on the same samples and labels, which of the paper's steps only the last keeps.
     _, first, second = STEPS[-1]
-    if found := _over_seeds(runs, first, second, spread):
+    if found := steps[-1].gain:
         rise = (figure(second, "cluster_purity") or 0) - (figure(first, "purity") or 0)
         along = found if rise > 0 else Gain(-found.value, -found.high, -found.low)
         yield Verdict("Purity rises with mAP", along.verdict(), f"purity {rise:+.1f} with mAP {found}")
