@@ -14,6 +14,7 @@ from pipeline.classify.kernels import Kernel
 from pipeline.stage import Stage
 
 Batches = Callable[[np.random.Generator], Iterator[tuple[Array, Array]]]
+FLOOR_QUANTILE = 0.02  # not the least eigenvalue, since each duplicate image makes one zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,21 @@ def _listed(value: Any) -> Any:
 class Svm(Stage):
     C: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_listed), Field(min_length=1)] = (10.0,)
     """One value, or several to choose from on held-out training images."""
+    denoise: Annotated[float, Field(ge=0, lt=1)] = 0.0  # see `denoised`; the primal solver has no matrix to clean
     primal_above: Annotated[int, Field(ge=0, le=30_000)] = 15_000  # training images; the kernel matrix is their square
     epochs: PositiveInt = 6  # of the primal solver
+
+
+def denoised(gram: Array, share: float) -> Array:
+    """The training images' kernel matrix, less a share of the floor under its eigenvalues.
+
+    Long vectors are mostly noise, which adds to the diagonal alone. That acts as a regulariser which no C can undo.
+    """
+    if not share:
+        return gram
+    values, vectors = np.linalg.eigh(gram)
+    floor = np.quantile(values, FLOOR_QUANTILE)
+    return (vectors * (values - share * np.minimum(values, floor))) @ vectors.T
 
 
 def solve_dual(gram: Array, labels: Array, costs: Sequence[float]) -> Machine:

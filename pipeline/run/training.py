@@ -11,7 +11,7 @@ import numpy as np
 from pipeline import parallel
 from pipeline.arrays import Array
 from pipeline.classify import Kernel, Machine
-from pipeline.classify.svm import solve_dual, solve_primal
+from pipeline.classify.svm import denoised, solve_dual, solve_primal
 from pipeline.run.cache import Cache
 from pipeline.run.engines import Mapper
 from pipeline.run.jobs import Job
@@ -89,12 +89,12 @@ class _Dual:
         self.gram = self.kernel.finish(sums, self.bandwidth)
 
     def held_out_scores(self, held: Array) -> Array:
-        inner = self.gram[:, ~held]
-        machine = solve_dual(inner[~held], self.job.labels[~held], self.job.recipe.svm.C)
+        inner, svm = self.gram[:, ~held], self.job.recipe.svm
+        machine = solve_dual(denoised(inner[~held], svm.denoise), self.job.labels[~held], svm.C)
         return inner[held] @ machine.weights.T + machine.bias
 
     def machine(self, costs: tuple[float, ...]) -> Machine:
-        dual = solve_dual(self.gram, self.job.labels, costs)
+        dual = solve_dual(denoised(self.gram, self.job.recipe.svm.denoise), self.job.labels, costs)
         support = np.flatnonzero(dual.weights.any(0))
         weights = dual.weights[:, support]
         if not self.kernel.explicit:
