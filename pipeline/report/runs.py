@@ -47,7 +47,8 @@ class Run:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return dict(self.record["settings"])
+        saved = self.record["settings"]
+        return {**saved, "svm": {"denoise": 0.0} | saved["svm"]}  # a record without it ran without it
 
     def matches(self, fingerprint: str, settings: dict[str, Any], free: Set[str] = frozenset()) -> bool:
         """Whether it ran on these images with these settings, but for the `free` keys at any depth."""

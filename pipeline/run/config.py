@@ -16,7 +16,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ConfigDict, NonNegativeInt, ValidationError
 
@@ -78,7 +78,25 @@ class Composer:
             return self.loader.load_configuration("config", [hydra_form(override) for override in overrides], mode)
 
     def experiment(self, overrides: Sequence[str]) -> Experiment:
-        return build(self.compose(overrides))
+        config = self.compose(overrides)
+        with _clear_errors():
+            self._drop_leftovers(config, overrides)
+        return _build(config)
+
+    def _drop_leftovers(self, config: DictConfig, overrides: Sequence[str]) -> None:
+        """A stage chosen in place of the experiment's keeps only those of its keys that it has, and `none` no key."""
+        typed = dict(override.lstrip("+").partition("=")[::2] for override in overrides)
+        chosen = [name for name in Recipe.model_fields if {name, f"{name}._target_"} & typed.keys()]
+        if not (stages := {name: config[name] for name in chosen if isinstance(config.get(name), DictConfig)}):
+            return
+        unchanged = self.compose([f"experiment={typed['experiment']}"] if "experiment" in typed else [])
+        for name, stage in stages.items():
+            is_none = typed.get(name) == "none" or "_target_" not in stage
+            kept = {"_target_", *(() if is_none else _stage_class(name, stage._target_).model_fields)}
+            with open_dict(stage):
+                for key in unchanged[name] or ():
+                    if key not in kept and f"{name}.{key}" not in typed:
+                        stage.pop(key, None)
 
 
 def hydra_form(override: str) -> str:
@@ -104,7 +122,7 @@ def swept(override: str) -> list[str]:
         return [f"{name}={choice}" for choice in parsed.sweep_string_iterator()]
 
 
-def build(config: DictConfig) -> Experiment:
+def _build(config: DictConfig) -> Experiment:
     with _clear_errors():
         given: Any = {name: config[name] for name in config if name != "hydra"}
         values = {name: _instantiate(name, value) for name, value in given.items()}
@@ -130,14 +148,18 @@ def _instantiate(name: str, node: Any) -> Any:
         if name in Recipe.model_fields and settings:
             raise InputError(f"{name}.{next(iter(settings))} has no effect while {name}=none")
         return settings or None
-    module, _, attribute = (target := str(settings.pop("_target_"))).rpartition(".")
+    return _construct(f"{name}.", _stage_class(name, settings.pop("_target_")), settings)
+
+
+def _stage_class(name: str, target: Any) -> type[Stage]:
+    module, _, attribute = str(target).rpartition(".")
     try:
         kind = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"{name}._target_={target} cannot be imported: {error}") from None
     if not (isinstance(kind, type) and issubclass(kind, Stage)):
         raise InputError(f"{name}._target_={target} is not a stage: subclass Encoder, Learner, Extractor or Kernel")
-    return _construct(f"{name}.", kind, settings)
+    return kind
 
 
 def _construct(prefix: str, kind: Any, settings: dict[str, Any]) -> Any:

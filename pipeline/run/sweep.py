@@ -17,7 +17,7 @@ from pipeline.errors import InputError, one_line
 from pipeline.files import as_text, write_text
 from pipeline.report.plots import save, sweep_plot
 from pipeline.report.runs import Run
-from pipeline.run.config import Composer, Experiment, build, hydra_form, swept
+from pipeline.run.config import Composer, Experiment, hydra_form, swept
 from pipeline.run.experiments import Library, new_folder, run_experiments
 
 log = logging.getLogger(__name__)
@@ -86,16 +86,17 @@ def _launch(jobs: dict[int, tuple[str, ...]], folder: Path, master: DictConfig, 
         master.hydra.sweep.dir = str(folder.absolute() / ".launcher").replace("${", r"\${")
     context = HydraContext(composer.loader, Callbacks(master))
     launcher = Plugins.instance().instantiate_launcher(
-        hydra_context=context, task_function=partial(_run_alone, folder.absolute(), list(jobs)), config=master
+        hydra_context=context, task_function=partial(_run_alone, folder.absolute(), list(jobs), composer), config=master
     )
     returns = launcher.launch([[hydra_form(override) for override in job] for job in jobs.values()], 0)
     return {number: result.return_value for number, result in zip(jobs, returns, strict=True) if result.return_value}
 
 
-def _run_alone(folder: Path, numbers: list[int], config: DictConfig) -> str | None:
-    number = numbers[HydraConfig.get().job.num]
+def _run_alone(folder: Path, numbers: list[int], composer: Composer, _: DictConfig) -> str | None:
+    hydra = HydraConfig.get()
+    number = numbers[hydra.job.num]
     try:
-        return _run_together({number: build(config)}, folder).get(number)
+        return _run_together({number: composer.experiment(hydra.overrides.task)}, folder).get(number)
     except Exception as error:
         return one_line(error)
 

@@ -99,13 +99,9 @@ class Index:
 
     def _prepare(self, whole_numbers: bool) -> Words:
         width = self.words.shape[1]
-        centre = (
-            np.full(width, 128)
-            if whole_numbers
-            else self.words.mean(0, np.float64)
-            if self.centre is None
-            else self.centre
-        )
+        centre = self.words.mean(0, np.float64) if self.centre is None else self.centre
+        if whole_numbers:
+            centre = np.full(width, 128)
         centre = centre.astype(np.float32)[None]
         values = self.words - centre
         offsets = np.vecdot(values, values)

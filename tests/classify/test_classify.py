@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 from pipeline.arrays import normalise
 from pipeline.classify import Chi2, Chi2Map, ExponentialChi2, Hellinger, Intersection, Linear
-from pipeline.classify.svm import solve_dual, solve_primal
+from pipeline.classify.svm import denoised, solve_dual, solve_primal
 
 
 def histograms(count, width):
@@ -60,6 +60,19 @@ def test_dual_svms_match_scikit_learn_and_ignore_difficult_images(problem):
     for found, (cost, signs) in zip(scores, ((cost, signs) for cost in (0.5, 5) for signs in labels.T), strict=True):
         expected = SVC(C=cost, kernel="linear").fit(rows[signs != 0], signs[signs != 0]).decision_function(rows)
         np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+def test_denoising_takes_its_share_of_what_noise_adds_to_the_diagonal(problem):
+    signal = problem[0] @ problem[0].T
+    np.testing.assert_allclose(denoised(signal + 0.5 * np.eye(300), 0.8), signal + 0.1 * np.eye(300), atol=1e-4)
+
+
+@given(st.integers(2, 120), st.integers(0, 5), st.floats(0, 0.99))
+def test_a_denoised_matrix_is_still_a_kernel_with_duplicate_images(count, duplicates, share):
+    rows = histograms(count, 1100)[np.arange(count + duplicates) % count]
+    gram = Linear().sums(*[Hellinger().prepare(rows)] * 2)
+    cleaned = denoised(gram, share)
+    assert np.linalg.eigvalsh(cleaned).min() > -1e-4 and np.linalg.eigvalsh(gram - cleaned).min() > -1e-4
 
 
 def test_the_primal_solver_nears_the_dual_objective(problem):

@@ -53,6 +53,7 @@ def test_only_runs_that_differ_in_their_seed_are_repeats():
         altered("km_hard", "1", 1, gained=1, workers=7),
         altered("km_hard", "2", 2, gained=2),
         altered("km_hard", "larger", 3, codebook={"size": 9}),
+        altered("km_hard", "denoised", 5, svm={"denoise": 0.9}),
         altered("km_hard", "validated", 4, evaluate="validation"),
         altered("km_hard", "control", name="km_hard_density", encoder={"density": True}),
         altered("km_hard", "no control", name="km_balanced_hard", features={"step": 1}),

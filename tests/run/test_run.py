@@ -10,6 +10,9 @@ import pytest
 
 import pipeline
 from pipeline.datasets import Picture, Reader
+from pipeline.encoders import Hard
+from pipeline.errors import InputError
+from pipeline.features import Reduction
 from pipeline.model import Model
 from pipeline.run import learning, plan
 from pipeline.run.config import Composer
@@ -197,9 +200,26 @@ def test_each_column_has_the_papers_settings():
         assert (r.sample.size, r.features.step, r.image.rows, r.search) == (1_000_000, 3, 480, None)
 
 
-@pytest.mark.parametrize("experiment", ["compact", "best", "llc"])
+@pytest.mark.parametrize("experiment", ["compact", "best", "llc", "vq"])
 def test_choosing_a_pyramid_replaces_the_experiments_own(experiment):
     assert Composer().experiment([f"experiment={experiment}", "pyramid=none"]).recipe.pyramid.grids == ((1, 1),)
+
+
+@pytest.mark.parametrize("experiment", ["compact", "best"])
+def test_a_chosen_stage_keeps_only_the_experiments_keys_that_it_has(experiment):
+    def recipe(*overrides):
+        return Composer().experiment([f"experiment={experiment}", "dataset=caltech101", *overrides]).recipe
+
+    assert recipe("colour=none").colour is None
+    assert recipe("projection=none").projection == Reduction()
+    assert recipe("projection=none", "projection.root=true").projection == Reduction(root=True)
+    assert recipe("features=patch_sift").features.kind() == "PatchSift"
+    assert recipe("encoder=hard").encoder == recipe("encoder._target_=pipeline.encoders.Hard").encoder == Hard()
+    assert recipe("codebook=kmeans", "encoder=vlad").codebook.size == recipe().codebook.size
+    with pytest.raises(InputError, match=r"no setting encoder\.intra"):
+        recipe("encoder=hard", "encoder.intra=true")
+    with pytest.raises(InputError, match="no effect"):
+        recipe("colour=none", "colour.step=3")
 
 
 def test_each_ingredient_of_best_can_be_left_out():
