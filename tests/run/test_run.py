@@ -225,7 +225,7 @@ def test_a_chosen_stage_keeps_only_the_experiments_keys_that_it_has(experiment):
 def test_each_ingredient_of_best_can_be_left_out():
     names = [path.stem for path in (Path(pipeline.__file__).parent / "conf/without").iterdir()]
     recipes = {name: Composer().experiment(["experiment=best", f"without={name}"]).recipe for name in names}
-    assert len(set(recipes.values())) == len(names) == 9
+    assert len(set(recipes.values())) == len(names) == 10
     assert recipes["nothing"] == Composer().experiment(["experiment=best"]).recipe
 
 

@@ -9,11 +9,13 @@ defaults:
   - override /pyramid: weighted
   - override /kernel: linear
 name: best
+features:
+  zoom: ${if_dataset:caltech101,0.71,1}  # its finest detail tells least
 colour:
   step: ${step:4}
-  sizes: [3, 6, 12]
+  sizes: [1, 2, 4, 8]
 colour_weight: 0.65
-colour_dimensions: 46
+colour_dimensions: ${if_dataset:scene15,30,46}  # grey images have only 32 distinct statistics
 mirror: ${if_dataset:caltech101,false,true}  # the objects of a Caltech class all face one way
 projection:
   root: true
@@ -29,3 +31,4 @@ encoder:
   intra: true
 svm:
   C: [1, 2, 4, 16]
+  denoise: 0.7

@@ -6,4 +6,4 @@ hydra:
       evaluate: validation
       experiment: best
       time_encoding: true
-      without: nothing,root_sift,scales,positions,intra,gaussians,pyramid,mirror,colour
+      without: nothing,root_sift,scales,positions,intra,gaussians,pyramid,mirror,colour,denoise

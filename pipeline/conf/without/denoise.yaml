@@ -1,0 +1,2 @@
+# @package _global_
+svm: {denoise: 0}
