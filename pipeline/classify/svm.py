@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from scipy.linalg import eigh
 
 from pipeline import parallel
 from pipeline.arrays import Array
@@ -54,9 +55,11 @@ def denoised(gram: Array, share: float) -> Array:
     """
     if not share:
         return gram
-    values, vectors = np.linalg.eigh(gram)
-    floor = np.quantile(values, FLOOR_QUANTILE)
-    return (vectors * (values - share * np.minimum(values, floor))) @ vectors.T
+    lowest, directions = eigh(gram, subset_by_index=(0, int(FLOOR_QUANTILE * len(gram))))
+    floor = lowest[-1]
+    cleaned = gram + (directions * (share * (floor - lowest))) @ directions.T  # these lose less, and stay positive
+    cleaned[np.diag_indices(len(gram))] -= share * floor
+    return cleaned
 
 
 def solve_dual(gram: Array, labels: Array, costs: Sequence[float]) -> Machine:

@@ -34,7 +34,7 @@ FEWEST_WORDS = 16
 OmegaConf.register_new_resolver("words", lambda n, _root_: max(round(n * _root_.preset.words), min(n, FEWEST_WORDS)))
 OmegaConf.register_new_resolver("sample", lambda n, _root_: round(n * _root_.preset.sample))
 OmegaConf.register_new_resolver("step", lambda n, _root_: n * _root_.preset.step)
-OmegaConf.register_new_resolver("if_dataset", lambda name, yes, no, _root_: yes if _root_.dataset.name == name else no)
+OmegaConf.register_new_resolver("by_dataset", lambda usual, others, _root_: others.get(_root_.dataset.name, usual))
 
 
 class Experiment(Stage):

@@ -10,13 +10,13 @@ defaults:
   - override /kernel: linear
 name: best
 features:
-  zoom: ${if_dataset:caltech101,0.71,1}  # its finest detail tells least
+  zoom: ${by_dataset:1,{caltech101:0.71}}  # its finest detail tells least
 colour:
   step: ${step:4}
   sizes: [1, 2, 4, 8]
 colour_weight: 0.65
-colour_dimensions: ${if_dataset:scene15,30,46}  # grey images have only 32 distinct statistics
-mirror: ${if_dataset:caltech101,false,true}  # the objects of a Caltech class all face one way
+colour_dimensions: ${by_dataset:46,{scene15:30}}  # grey images have only 32 distinct statistics
+mirror: ${by_dataset:true,{caltech101:false}}  # the objects of a Caltech class all face one way
 projection:
   root: true
   dimensions: 78
@@ -25,7 +25,7 @@ sample:
   size: ${sample:300000}
   images: 600
 codebook:
-  size: ${words:${if_dataset:caltech101,128,256}}  # its 21 regions make a vector long enough
+  size: ${words:${by_dataset:256,{voc2007:384,caltech101:128}}}  # Caltech's 21 regions make a vector long enough
   iterations: 30
 encoder:
   intra: true
