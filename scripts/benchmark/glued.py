@@ -9,11 +9,12 @@ from sklearn.kernel_approximation import AdditiveChi2Sampler
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
+from pipeline.classify.svm import denoised
 from pipeline.features import ColourStatistics
 from pipeline.scoring import average_precision
 from scripts.benchmark import peers
 
-_OPENCV_SIFT_STEP, _OPENCV_SIFT_SIZES, _AREA = 2, (4, 6, 9), 30_000
+_STEP, _SIZE, _SCALES, _AREA = 2, 4, 7, 30_000
 
 
 def spread(function, items, *arguments):
@@ -73,19 +74,26 @@ def table1_column(name, split, sample_size, iterations, cost):
     return 100 * np.nanmean(scores)
 
 
+def _multiscale_sift(grey):
+    """Descriptors, and their positions as shares of the width and height."""
+    descriptors, positions = [], []
+    for factor in 0.5 ** (np.arange(_SCALES) / 2):
+        scaled = cv2.resize(grey, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+        ys, xs = (np.arange(1.5 * _SIZE, length - 1.5 * _SIZE, _STEP) for length in scaled.shape)
+        if len(frames := np.array([(x, y, _SIZE) for y in ys for x in xs], np.float32)):
+            descriptors.append(peers.opencv_sift(scaled, frames)())
+            positions.append(frames[:, :2] / np.float32(scaled.shape[::-1]))
+    return np.concatenate(descriptors), np.concatenate(positions)
+
+
 def _local_features(path):
-    """RootSIFT and colour statistics, each with its positions."""
+    """RootSIFT and colour statistics, each with its positions. No peer has the latter, so they get ours."""
     image = cv2.imread(str(path), cv2.IMREAD_REDUCED_COLOR_8 if path.stat().st_size > 500_000 else cv2.IMREAD_COLOR)
     scale = min((_AREA / image[..., 0].size) ** 0.5, 1)
     image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    grey, extent = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.float32(image.shape[1::-1])
-    ys, xs = (np.arange(13.5, length - 13.5, _OPENCV_SIFT_STEP) for length in grey.shape)
-    frames = np.array([(x, y, size) for size in _OPENCV_SIFT_SIZES for y in ys for x in xs], np.float32)
-    sift = np.sqrt(normalize(peers.opencv_sift(grey, frames)(), "l1"))
-    places, colours = ColourStatistics(step=4, sizes=(4, 8)).extract(
-        image / np.float32(255)
-    )  # no peer has them, so they get ours
-    return [(sift, frames[:, :2] / extent), (colours, places[:, :2] / extent)]
+    sift, positions = _multiscale_sift(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+    places, colours = ColourStatistics(step=4, sizes=(4, 8)).extract(image / np.float32(255))
+    return [(np.sqrt(normalize(sift, "l1")), positions), (colours, places[:, :2] / np.float32(image.shape[1::-1]))]
 
 
 def _reduced(features, pca):
@@ -120,7 +128,7 @@ class Compact:
             pca = PCA(62).fit(sample[0])
             self.learned.append((pca, peers.sturdy_mixture(_reduced(sample, pca), 128, 15)))
         self.vectors = np.array(spread(_compact_vector, images, self.learned))
-        self.classes, gram = np.unique(labels), self.vectors @ self.vectors.T
+        self.classes, gram = np.unique(labels), denoised(self.vectors @ self.vectors.T, 0.7)
         self.svms = [SVC(C=10, kernel="precomputed").fit(gram, labels == name) for name in self.classes]
         return self
 

@@ -37,7 +37,7 @@ def test_jobs_share_stages_and_survive_each_others_faults(spawn, bovw, tiny, sam
 
 
 @pytest.mark.parametrize(
-    ("name", "jobs"), [("size_by_encoder", 12), ("purity_weight", 5), ("pruning_threshold", 5), ("ingredients", 9)]
+    ("name", "jobs"), [("size_by_encoder", 12), ("purity_weight", 5), ("pruning_threshold", 5), ("ingredients", 10)]
 )
 def test_the_shipped_sweeps_select_on_validation(bovw, textures, name, jobs):
     assert (

@@ -1,6 +1,7 @@
 # @package _global_
 # What `bovw fit` and the estimators use unless told otherwise: a small Fisher vector, for a few hundred photos.
 defaults:
+  - override /features: multiscale
   - override /colour: statistics
   - override /projection: pca
   - override /codebook: gmm
@@ -10,9 +11,6 @@ defaults:
 name: compact
 image:
   area: 30000
-features:
-  step: ${step:2}
-  sizes: [4, 6, 9]
 colour:
   step: ${step:4}
   sizes: [4, 8]
@@ -30,3 +28,4 @@ encoder:
   intra: true
 svm:
   C: 10
+  denoise: 0.7
