@@ -44,12 +44,15 @@ reproduce-all: $(TABLES:%=reproduce-%)
 
 # Table 1's single-codebook columns over three seeds, and the controls that separate the causes of its gains.
 controls: setup
+	$(RUN) -m search=shortlist seed=1,2 experiment=km_hard,km_soft,pkm_hard,pkm_hard_density,km_vlad output=results/controls/paper
+	$(RUN) search=shortlist experiment=pac_hard_density output=results/controls/agglomerative
 	$(RUN) -m search=shortlist seed=0,1,2 preset=quick output=results/controls/quick \
 		experiment=km_hard,km_soft,pkm_hard,pkm_hard_density,km_hard_density,km_balanced_hard,pac_hard_density,km_vlad,super_vector,fisher
 	$(RUN) search=shortlist search.neighbours=1 preset=quick experiment=km_tailored_hard_density output=results/controls/tailored
 
 best: setup
 	for set in voc2007 caltech101 scene15; do $(RUN) experiment=best dataset=$$set output=results/best/$$set || exit; done
+	$(RUN) -m sweep=ingredients preset=quick output=results/best/ingredients
 
 report: setup
 	$(BIN)/bovw report
