@@ -22,7 +22,7 @@ def against_published(runs: Runs, theirs: Cells) -> Figure:
     with drawing(height=1 + 0.26 * len(rows)) as (figure, axes):
         axes.hlines(rows, ours, other, color="0.8", zorder=1)
         axes.plot(ours, rows, "o", label="ours")
-        if any(theirs.values()):
+        if any(theirs.get((row, runs[row].metric)) for row in rows):
             axes.plot(other, rows, "D", color="0.3", fillstyle="none", label="published")
             figure.legend(loc="outside upper right", ncols=2)
         axes.invert_yaxis()
@@ -117,7 +117,7 @@ def cluster_sizes(runs: Runs) -> Figure:
 
 def score_against_size(runs: Runs) -> Figure:
     methods = list(dict.fromkeys(row.rpartition("/")[0] for row in runs))
-    with drawing(min(3 + 2 * len(methods), 9.5), 3, ncols=len(methods), squeeze=False) as (figure, panels):
+    with drawing(7.5 if len(methods) < 3 else 9.5, 3, ncols=len(methods), squeeze=False) as (figure, panels):
         for method, axes in zip(methods, panels.flat, strict=True):
             sizes = []
             for variant, style in VARIANTS.items():

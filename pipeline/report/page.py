@@ -92,7 +92,9 @@ def _table(title: str, table: Table) -> Section:
 
 def _sweep(title: str, home: Path) -> Section:
     text = pd.read_csv(home / "summary.csv", dtype=str, keep_default_na=False)
-    section = Section(title, [Grid("A sweep.", [list(text.columns), *text.to_numpy().tolist()])])
+    text = text.loc[:, (text != "").any()]
+    caption = "A sweep. Jobs that ran as one plan shared their work, and seconds are the plan's until each job's end."
+    section = Section(title, [Grid(caption, [list(text.columns), *text.to_numpy().tolist()])])
     if "scores_on" in text:
         section.plot("Scores", sweep_plot(pd.read_csv(home / "summary.csv")))
     return section

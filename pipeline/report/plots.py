@@ -44,22 +44,40 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def sweep_plot(summary: pd.DataFrame) -> Figure:
-    """The score against the last numeric setting that varied, with a line for each value of the others."""
+    """The score against the last numeric setting that varied, with a line for each value of the others.
+
+    If none is numeric, the last one's values are rows, so that long names stay legible.
+    """
     done = summary.dropna(subset="scores_on")
     varied = list(done.columns[1 : list(done.columns).index("scores_on")]) or ["job"]
-    numeric = [name for name in varied if pd.to_numeric(done[name], errors="coerce").notna().all()]
-    across, metrics = (numeric or varied)[-1], [name for name in ("mAP", "accuracy") if name in done]
-    others = [name for name in varied if name != across]
-    done = done.assign(
-        x=pd.to_numeric(done[across]) if numeric else done[across].astype(str), y=done[metrics].max(axis=1)
+    numbers = (
+        done[varied]
+        .astype(str)
+        .apply(pd.to_numeric, errors="coerce")
+        .dropna(axis=1)
+        .drop(columns="seed", errors="ignore")
     )
+    across, metrics = [*varied, *numbers][-1], [name for name in ("mAP", "accuracy") if name in done]
+    others, numeric = [name for name in varied if name != across], across in numbers
+    done = done.assign(
+        setting=numbers[across] if numeric else done[across].astype(str), score=done[metrics].max(axis=1)
+    )
+    scale = f"{' or '.join(metrics)} (%), on {' and '.join(sorted(set(done['scores_on'])))}"
     with drawing() as (figure, axes):
-        for values, line in done.sort_values("x").groupby(others or np.zeros(len(done)), sort=False):
+        for values, line in done.groupby(others or np.zeros(len(done)), sort=False, dropna=False):
             label = ", ".join(f"{name}={value}" for name, value in zip(others, np.atleast_1d(values), strict=False))
-            axes.plot(line["x"], line["y"], "o-" if numeric else "o", label=label)
-        if numeric and done["x"].max() >= 8 * done["x"].min() > 0:
-            log_axis(axes, sorted(set(done["x"])))
-        axes.set(xlabel=across, ylabel=f"{' or '.join(metrics)} (%), on {' and '.join(sorted(set(done['scores_on'])))}")
+            if numeric:
+                axes.plot("setting", "score", "o-", data=line.sort_values("setting"), label=label)
+            else:
+                axes.plot("score", "setting", "o", data=line, label=label)
+        if numeric:
+            axes.set(xlabel=across, ylabel=scale)
+            if done["setting"].max() >= 8 * done["setting"].min() > 0:
+                log_axis(axes, sorted(set(done["setting"])))
+        else:
+            axes.set(xlabel=scale, ylabel=across)
+            axes.invert_yaxis()
+            axes.grid(axis="y", color="0.93")
         if others:
             figure.legend(loc="outside right upper")
     return figure
