@@ -99,9 +99,10 @@ class Index:
 
     def _prepare(self, whole_numbers: bool) -> Words:
         width = self.words.shape[1]
-        centre = self.words.mean(0, np.float64) if self.centre is None else self.centre
         if whole_numbers:
             centre = np.full(width, 128)
+        else:
+            centre = self.words.mean(0, np.float64) if self.centre is None else self.centre
         centre = centre.astype(np.float32)[None]
         values = self.words - centre
         offsets = np.vecdot(values, values)
