@@ -26,6 +26,7 @@ def as_descriptors(values: ArrayLike, name: str = "descriptors") -> Array:
 
 
 def require_same_width(descriptors: Array, words: Array) -> None:
+    """Refuse descriptors (n, d) and words (k, e) unless d is e."""
     if descriptors.shape[1] != words.shape[1]:
         raise InputError(
             f"descriptors of shape {descriptors.shape} do not match words of shape {words.shape}: "
@@ -42,5 +43,6 @@ def normalise(vectors: Array, norm: Norm) -> Array:
 
 
 def signed_sqrt(values: Array) -> Array:
+    """sign(x) sqrt(|x|), entry by entry."""
     roots = np.abs(values)
     return np.copysign(np.sqrt(roots, out=roots), values, out=roots)

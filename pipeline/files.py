@@ -14,7 +14,7 @@ from uuid import uuid4
 def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid4().hex}.partial")
+    partial = path.with_name(f".{uuid4().hex}.bovw-partial")
     try:
         with partial.open("wb") as file:
             yield file
@@ -30,8 +30,14 @@ def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8, whole or not at all."""
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))
+
+
+def shown(name: str) -> str:
+    """A name from the file system, with any bytes that are not UTF-8 spelt out, as in "caf\\xe9"."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def as_text(cell: str) -> str:
@@ -40,6 +46,7 @@ def as_text(cell: str) -> str:
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Rows as CSV, with Unix line ends."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()

@@ -27,9 +27,15 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def cores() -> int:
+    """The cores that this process may use. Unlike BLAS, this counts a container's quota."""
+    return int(cpu_count())
+
+
 def thread_count() -> int:
-    """Outside `threads`, follow BLAS, which obeys OMP_NUM_THREADS and threadpoolctl."""
-    return _threads.get() or min((library["num_threads"] for library in _blas().info()), default=cpu_count())
+    """Outside `threads`, follow BLAS, which obeys OMP_NUM_THREADS and threadpoolctl, up to the usable cores."""
+    return _threads.get() or min([cores(), *(library["num_threads"] for library in _blas().info())])
 
 
 @contextmanager
@@ -64,5 +70,12 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
         pool.shutdown(cancel_futures=True)
 
 
+def for_each(function: Callable[[Item], object], items: Iterable[Item]) -> None:
+    """`each`, for a function that returns nothing."""
+    for _ in each(function, items):
+        pass
+
+
 def spans(length: int, size: int) -> list[slice]:
+    """Slices that cut `length` items into pieces of `size`, and a shorter last one."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]

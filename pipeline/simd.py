@@ -1,7 +1,6 @@
 """Fixed-width vectors for numba, which LLVM maps onto whatever registers the processor has.
 
 Offsets count elements from the start of a C-contiguous array, and are not checked.
-numba's cache does not notice edits to this file: delete the `__pycache__` folders after one.
 """
 
 import math
@@ -11,23 +10,23 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from pipeline.arrays import Array
+from pipeline.compiling import inlined
 
 LANES = 16
 F32, I32 = ir.FloatType(), ir.IntType(32)
 Typed = tuple[Any, Callable[..., Any]] | None
 
-INLINE: Any = {"forceinline": True, "_nrt": False}  # no reference counting, so such functions cannot allocate
-compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-inlined: Any = njit(nogil=True, error_model="numpy", fastmath={"contract"}, **INLINE)
 generated: Any = intrinsic(prefer_literal=True)
 
 
 class Vector(types.Type):
+    """numba's type for `width` float32 lanes."""
+
     def __init__(self, width: int) -> None:
         self.width = width
         super().__init__(f"Vector({width})")
@@ -48,30 +47,36 @@ def aligned(shape: tuple[int, ...], dtype: Any = np.float32, allocate: Any = np.
 
 
 def padded(length: int, multiple: int = LANES) -> int:
+    """The length, rounded up to whole vectors."""
     return -(-length // multiple) * multiple
 
 
 def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any) -> Any:
+    """LLVM: a pointer of this type to an array's element."""
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
 
 
 def broadcast(builder: Any, value: Any, width: int) -> Any:
+    """LLVM: a number in every lane."""
     single = builder.insert_element(ir.VectorType(value.type, width)(None), value, I32(0))
     return builder.shuffle_vector(single, single, ir.VectorType(I32, width)(None))
 
 
 def lanes(builder: Any, first: Any, second: Any, chosen: range) -> Any:
+    """LLVM: some lanes of two vectors put end to end."""
     return builder.shuffle_vector(first, second, ir.VectorType(I32, len(chosen))(list(chosen)))
 
 
 def joined(builder: Any, parts: list[Any]) -> Any:
+    """LLVM: 2, 4, 8 or more vectors, end to end."""
     while len(parts) > 1:
         parts = [lanes(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
 
 
 def call(builder: Any, name: str, result: Any, arguments: list[Any], flags: tuple[str, ...] = ()) -> Any:
+    """LLVM: call an intrinsic by its name."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, fastmath=flags)
 
@@ -126,6 +131,8 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Typed:
 
 @generated
 def full(_: Any, value: Any, width: Any) -> Typed:
+    """A number in each of `width` lanes."""
+
     def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
         return broadcast(builder, args[0], width.literal_value)
 
@@ -170,11 +177,13 @@ lanes_at_most, lanes_below = _mask("<="), _mask("<")  # one bit a lane
 
 @generated
 def if_below(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Typed:
+    """`yes` in the lanes where a < b, and `no` elsewhere."""
     return _generator(_choice("<"), (a, b, yes, no))
 
 
 @generated
 def if_equal(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Typed:
+    """`yes` in the lanes where a == b, and `no` elsewhere."""
     return _generator(_choice("=="), (a, b, yes, no))
 
 

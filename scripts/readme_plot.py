@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from pipeline.report.charts import gains
+from pipeline.papers.charts import gains
+from pipeline.papers.results import Results
+from pipeline.papers.verdicts import on_purity
 from pipeline.report.plots import save
-from pipeline.report.results import Results
-from pipeline.report.verdicts import on_purity
 
 save(gains(Results(Path("results")).on_table1(on_purity)), Path("docs/gains.svg"))

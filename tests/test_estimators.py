@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -10,7 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
 
-from pipeline import BagOfWordsClassifier, BagOfWordsTransformer
+from pipeline import BagOfWordsClassifier, BagOfWordsTransformer, parallel
+from pipeline.codebooks import KMeans
+from pipeline.encoders import Vlad
 
 SMALL = {"codebook_size": 4, "overrides": ["sample.size=3000"]}
 
@@ -77,3 +81,87 @@ def test_mistakes_name_their_cause(images):
     ]:
         with pytest.raises(ValueError, match=cause):
             BagOfWordsClassifier(**SMALL).fit(x, y)
+
+
+def test_stages_as_objects_and_their_keys_in_a_search(images):
+    classifier = BagOfWordsClassifier(
+        codebook=KMeans(size=6), encoder=Vlad(), colour="none", overrides=["preset=smoke"]
+    )
+    search = GridSearchCV(classifier, {"codebook__size": [5]}, cv=2).fit(*images)
+    (channel,) = search.best_estimator_.embedder_.recipe.channels
+    assert (channel.codebook, channel.encoder, channel.projection.root) == (KMeans(size=5), Vlad(), True)
+    assert search.best_estimator_.codebook_.words.shape == (5, 64)
+    assert classifier.codebook.size == 6
+
+
+@pytest.mark.parametrize("experiment", ["compact", "km_soft"])
+@pytest.mark.parametrize("labels", [[3, 20, 100], [True, False, False], [1.0, 2.0, 3.0]])
+def test_load_restores_the_recipe_and_the_labels_so_that_a_refit_trains_the_same(images, experiment, labels):
+    paths, y = images[0], np.repeat(labels, 10)
+    fitted = BagOfWordsClassifier(experiment, 8, 3, ["preset=smoke", "sample.size=2000"], random_state=4).fit(paths, y)
+    fitted.save("model.bovw")
+    loaded = BagOfWordsClassifier.load("model.bovw")
+    assert (loaded.predict(paths).dtype, loaded.score(paths, y)) == (y.dtype, fitted.score(paths, y))
+    np.testing.assert_array_equal(clone(loaded).fit(paths, y).predict_proba(paths), fitted.predict_proba(paths))
+
+
+def test_minus_one_and_one_come_back_as_they_were_given(images):
+    y = np.array([[1, -1], [-1, 1], [1, 1]]).repeat(10, 0)
+    BagOfWordsClassifier(**SMALL).fit(images[0], y).save("model.bovw")
+    assert BagOfWordsClassifier.load("model.bovw").score(images[0], y) == 1
+
+
+@pytest.mark.parametrize("experiment", ["compact", "km_hard", "pac_tailored_vlad"])
+def test_the_transformer_saves_loads_and_names_its_features(bovw, images, experiment):
+    fitted = BagOfWordsTransformer(experiment, **SMALL).set_output(transform="pandas").fit(*images)
+    fitted.save("model.bovw")
+    frame = fitted.transform(images[0][:2])
+    assert frame.columns.is_unique
+    assert frame.columns[-1].endswith(f"_word3_{frame.shape[1] - 1}")
+    np.testing.assert_array_equal(BagOfWordsTransformer.load("model.bovw").transform(images[0][:2]), frame)
+    assert "bovw encode" in bovw("predict", "model.bovw", images[0][0]).err
+
+
+def test_random_state_and_n_jobs_follow_scikit_learn(images, monkeypatch):
+    def words(state):
+        return BagOfWordsTransformer(**SMALL, random_state=state).fit(images[0][:6]).codebook_.words.tobytes()
+
+    assert words(np.random.RandomState(1)) == words(np.random.RandomState(1)) != words(np.int64(1))
+    assert words(None) != words(None)
+    monkeypatch.setattr(parallel, "cores", lambda: 8)
+    assert [BagOfWordsTransformer(n_jobs=n)._workers for n in (-1, -2, -20, 3)] == [8, 7, 1, 3]
+
+
+def test_one_image_in_place_of_a_list_is_refused(images, photo):
+    fitted = BagOfWordsTransformer(**SMALL).fit(images[0][:6])
+    for one in (photo, photo[..., 0], Image.fromarray(photo), images[0][0]):
+        with pytest.raises(ValueError, match="list of images"):
+            fitted.transform(one)
+
+
+HOST = """
+import logging, sys, warnings, cv2, numpy as np, threadpoolctl
+from omegaconf import OmegaConf
+from PIL import Image
+import scipy.linalg, sklearn.svm
+
+cv2.setNumThreads(3)
+OmegaConf.register_new_resolver("step", lambda: "the host's")
+
+def state():
+    threads = sorted(str(pool["num_threads"]) for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas")
+    resolvers = [OmegaConf.has_resolver(name) for name in ("words", "sample", "now", "hydra")]
+    seeds = np.random.get_state()[1].tolist()
+    return cv2.getNumThreads(), threads, resolvers, seeds, Image.MAX_IMAGE_PIXELS, logging.root.handlers[:]
+
+before = state()
+from pipeline import BagOfWordsClassifier
+BagOfWordsClassifier(codebook_size=4).fit(sys.argv[1:], [0, 1] * 3).predict(sys.argv[1:])
+assert state() == before
+assert OmegaConf.create({"a": "${step:}"}).a == "the host's"
+"""
+
+
+def test_nothing_global_changes_in_the_host(images):
+    done = subprocess.run([sys.executable, "-c", HOST, *images[0][:6]], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

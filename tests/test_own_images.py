@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 from skimage import data
 
-from pipeline.datasets import Picture
-from pipeline.model import Model
+from pipeline.images import Picture
+from pipeline.models.file import load_classifier
+from pipeline.records import Run
+from pipeline.settings import Composer
 
 
 def rows(text):
@@ -22,7 +24,7 @@ def rows(text):
 def model(bovw, textures):
     result = bovw("fit", textures, "model.bovw", "preset=smoke")
     assert "Held-out estimate: accuracy" in result.out
-    assert "on 9 images" in result.out
+    assert "on 30 images" in result.out
     return Path("model.bovw")
 
 
@@ -56,12 +58,10 @@ def test_predict_does_the_rest_and_lists_bad_files(bovw, model, textures):
 
 def test_encode_writes_the_vectors_that_the_svms_read(bovw, model, textures):
     assert bovw("encode", model, textures / "grass", "--output", "out/v.npz").status == 0
-    saved, loaded = np.load("out/v.npz"), Model.load(model)
-    expected = [loaded.scores(Picture.of(str(path), 0)) for path in saved["paths"]]
+    saved, loaded = np.load("out/v.npz"), load_classifier(model)
+    expected = loaded.scores([Picture.of(str(path)) for path in saved["paths"]]) - loaded.calibration.offsets
     assert len(expected) == 10
-    np.testing.assert_allclose(
-        saved["vectors"] @ loaded.machines[0].weights.T + loaded.machines[0].bias, expected, atol=2e-4
-    )
+    np.testing.assert_allclose(saved["vectors"] @ loaded.svms[0].weights.T + loaded.svms[0].bias, expected, atol=2e-4)
 
 
 def test_a_multi_label_model_gives_a_row_for_each_label_found(bovw, textures):
@@ -98,22 +98,37 @@ def rewritten(model, change):
 
 
 def test_damaged_newer_and_foreign_models_get_clear_errors(bovw, model, textures):
-    assert "version 2" in bovw("predict", rewritten(model, lambda m: m.update(version=2)), textures).err
+    assert "version 99" in bovw("predict", rewritten(model, lambda m: m.update(version=99)), textures).err
     assert (
         "--plugin this"
-        in bovw("predict", rewritten(model, lambda m: m["recipe"]["encoder"].update(kind="this.Zen")), textures).err
+        in bovw(
+            "predict",
+            rewritten(model, lambda m: m["recipe"]["channels"][0]["encoder"].update(kind="this.Zen")),
+            textures,
+        ).err
     )
     whole = model.read_bytes()
-    for content in (whole[:-100], b"", whole[:9000] + b"damage" + whole[9006:]):
+    shape = whole.rindex(b"'shape': (") + 10
+    flipped = whole[:shape] + bytes([whole[shape] ^ 1]) + whole[shape + 1 :]
+    for content in (whole[:-100], b"", whole[:9000] + b"damage" + whole[9006:], flipped):
         model.write_bytes(content)
         assert "cut short, damaged" in bovw("predict", model, textures).err
 
 
-@pytest.mark.parametrize("path", ["default", "blas"])
-def test_a_version_1_model_opens_and_gives_the_scores_it_always_gave(monkeypatch, path):
-    monkeypatch.setenv("BOVW_SEARCH", path)
+def test_a_model_of_each_version_opens_and_gives_the_scores_it_always_gave():
     folder = Path(__file__).parent / "formats"
     for name, expected in json.loads((folder / "scores.json").read_text()).items():
-        model = Model.load(folder / name)
+        model = load_classifier(folder / name)
         assert model.classes == ["brick", "grass", "gravel"]
-        np.testing.assert_allclose(model.scores(Picture.of(data.gravel()[:90, :90], 0)), expected, atol=0.01)
+        np.testing.assert_allclose(model.scores([Picture.of(data.gravel()[:90, :90])])[0], expected, atol=0.01)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_record_of_each_version_opens_whole(bovw, version):
+    folder = Path(__file__).parent / f"formats/run-v{version}"
+    run, saved = Run(folder), json.loads((folder / "run.json").read_text())
+    assert (saved["format_version"], run.value) == (version, saved["result"]["value"])
+    assert run.learned("purity") == saved["learned"][0]["purity"]
+    typed = ["dataset=folder", "preset=smoke", "codebook.size=16", "sample.size=2000"]
+    assert run.matches(saved["data"]["fingerprint"], Composer().experiment(typed).resolved())
+    assert bovw("report", folder, "--output", "page.html").status == 0

@@ -4,7 +4,8 @@ import numpy as np
 
 from pipeline import parallel, simd
 from pipeline.arrays import Array
-from pipeline.simd import LANES, compiled, full, load, minimum, total
+from pipeline.compiling import compiled
+from pipeline.simd import LANES, full, load, minimum, total
 
 COLUMNS, ROWS = 1024, 64  # a block of the right side stays in the processor's cache
 PAIR = 2 * LANES
@@ -20,7 +21,7 @@ def additive_sums(left: Array, right: Array, harmonic: bool) -> Array:
         def add(block: slice, rows: Array = rows, others: Array = others) -> None:
             _add_block(rows, others, block.start, block.stop, right is left, harmonic, sums)
 
-        list(parallel.each(add, parallel.spans(len(right), ROWS)))
+        parallel.for_each(add, parallel.spans(len(right), ROWS))
     return np.tril(sums) + np.tril(sums, -1).T if right is left else sums
 
 

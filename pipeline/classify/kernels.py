@@ -11,8 +11,20 @@ from pipeline.stage import Stage
 
 
 class Kernel(Stage):
+    """Compares two images' vectors. A subclass implements `features` or, if it has none, `sums`."""
+
     norm: ClassVar[Norm] = "l2"  # the normalisation under which a vector's kernel with itself is 1
     explicit: ClassVar[bool] = True  # whether `features` gives it as a dot product
+
+    @property
+    def preparation(self) -> "Norm | Kernel":
+        """All that `prepare` depends on. Kernels that agree on it share their stored vectors."""
+        return self.norm if type(self).prepare is Kernel.prepare else self
+
+    @property
+    def additive(self) -> "Kernel":
+        """The kernel whose `sums` it uses. Kernels that agree on it share their matrix."""
+        return self
 
     def prepare(self, vectors: Array) -> Array:
         """Pooled vectors, as they are stored and compared."""
@@ -32,6 +44,7 @@ class Kernel(Stage):
         return 1.0
 
     def finish(self, sums: Array, bandwidth: float) -> Array:
+        """The kernel matrix (n, m), from the sums over all columns."""
         return sums
 
 
@@ -43,6 +56,7 @@ class Hellinger(Kernel):
     """The sum of sqrt(x y), extended to signed values."""
 
     def prepare(self, vectors: Array) -> Array:
+        """Signed square roots, at unit length."""
         return super().prepare(signed_sqrt(vectors))
 
 
@@ -56,6 +70,7 @@ class Chi2Map(Kernel):
     interval: ClassVar[float] = 0.5
 
     def features(self, vectors: Array) -> Array:
+        """(n, 3, d): sqrt(x) times 1, cos(L log x) and sin(L log x), each with its weight."""
         wave = 2 / float(np.cosh(np.pi * self.interval))
         mapped = np.empty((len(vectors), 3, vectors.shape[1]), np.float32)
         for vector, (level, cosine, sine) in zip(vectors, mapped, strict=True):  # by rows, to stay in cache
@@ -74,18 +89,31 @@ class Chi2(Kernel):
     explicit: ClassVar[bool] = False
 
     def sums(self, left: Array, right: Array) -> Array:
+        """(n, m), from histograms (n, d) and (m, d)."""
         return additive_sums(left, right, harmonic=True)
 
 
 class ExponentialChi2(Chi2):
-    """exp(-gamma D / mean D), where D, the sum of (x - y)^2 / (x + y), is 2 less twice the additive kernel."""
+    """exp(-gamma D / mean D), where D, the sum of (x - y)^2 / (x + y), is 2 less twice the additive kernel.
+
+    Parameters
+    ----------
+    gamma : relative to the training images' mean distance (Zhang et al. 2007).
+    """
 
     gamma: PositiveFloat = 1.0
 
+    @property
+    def additive(self) -> Kernel:
+        """The plain chi-squared kernel, whatever gamma is."""
+        return Chi2()
+
     def bandwidth(self, sums: Array) -> float:
+        """Half the mean distance."""
         return max(1 - float(sums.mean(dtype=np.float64)), 1e-6)
 
     def finish(self, sums: Array, bandwidth: float) -> Array:
+        """(n, m): the exponential of the scaled distances."""
         return np.exp((sums - 1) * (self.gamma / bandwidth))
 
 
@@ -96,4 +124,5 @@ class Intersection(Kernel):
     explicit: ClassVar[bool] = False
 
     def sums(self, left: Array, right: Array) -> Array:
+        """(n, m), from histograms (n, d) and (m, d)."""
         return additive_sums(left, right, harmonic=False)

@@ -10,21 +10,33 @@ from pipeline.arrays import Array
 from pipeline.codebooks.base import Codebook, Sample, label_table, purity, size_spread
 from pipeline.codebooks.kmeans import Clustering, KMeans, cluster_means, distinct_rows
 from pipeline.codebooks.merging import merge_clusters
+from pipeline.compiling import compiled
 from pipeline.search import Index
-from pipeline.simd import compiled, squared_distance
+from pipeline.simd import squared_distance
 
-EXACT_GRAPH = 20_000  # more points than this look for neighbours within coarse cells
-CELL_POINTS, CELLS_A_POINT = 1000, 4
+EXACT_GRAPH = 20_000  # more points than this look for neighbours within coarse clusters
+CLUSTER_POINTS, CLUSTERS_A_POINT = 1000, 4
 
 
 class PurityAgglomerative(Clustering):
-    purity_weight: NonNegativeFloat = 0.5  # Wp of eq. 7
-    neighbours: Annotated[int, Field(ge=1, le=64)] = 8  # merge candidates of each point
-    radius_floor: Annotated[float, Field(gt=0, le=1)] = 0.5  # as a share of the median radius
+    """Merges near clusters that stay pure, and gives each word a radius (Trichet and O'Connor, eq. 7 to 9).
+
+    Parameters
+    ----------
+    size, round_words : as for `KMeans`.
+    purity_weight : Wp of eq. 7.
+    neighbours : merge candidates of each point.
+    radius_floor : the least radius, as a share of the median.
+    """
+
+    purity_weight: NonNegativeFloat = 0.5
+    neighbours: Annotated[int, Field(ge=1, le=64)] = 8
+    radius_floor: Annotated[float, Field(gt=0, le=1)] = 0.5
 
     needs_labels: ClassVar[bool] = True
 
     def learn(self, sample: Sample, rng: np.random.Generator) -> Codebook:
+        """Words (size, d), with the scales of eq. 9."""
         descriptors = sample.descriptors
         first, clusters = distinct_rows(descriptors)
         centres = descriptors[first]
@@ -51,25 +63,27 @@ def neighbour_graph(points: Array, k: int, rng: np.random.Generator) -> tuple[Ar
     if len(points) <= EXACT_GRAPH:
         return np.arange(len(points)), Index(points).search(points, min(k + 1, len(points))).indices
     few = points[rng.choice(len(points), len(points) // 10, replace=False)]
-    cells = KMeans(size=len(points) // CELL_POINTS, iterations=8).learn(Sample(few, np.empty(0), 1), rng)
-    homes = cells.index.search(points, CELLS_A_POINT).indices
+    coarse = KMeans(size=len(points) // CLUSTER_POINTS, iterations=8).learn(Sample(few, np.empty(0), 1), rng)
+    homes = coarse.index.search(points, CLUSTERS_A_POINT).indices
     order = np.argsort(homes[:, 0], kind="stable")
     points, homes = points[order], homes[order]
-    residents, visitors = (_by_cell(part, len(cells)) for part in (homes[:, :1], homes))
+    residents, visitors = (_by_cluster(part, len(coarse)) for part in (homes[:, :1], homes))
     graph = np.repeat(np.arange(len(points), dtype=np.int32)[:, None], k + 1, 1)
 
-    def link(cell: int) -> None:
-        if len(residents[cell]):
-            found = Index(points[visitors[cell]]).search(points[residents[cell]], min(k + 1, len(visitors[cell])))
-            graph[residents[cell], : found.indices.shape[1]] = visitors[cell][found.indices]
+    def link(cluster: int) -> None:
+        if len(residents[cluster]):
+            found = Index(points[visitors[cluster]]).search(
+                points[residents[cluster]], min(k + 1, len(visitors[cluster]))
+            )
+            graph[residents[cluster], : found.indices.shape[1]] = visitors[cluster][found.indices]
 
-    list(parallel.each(link, range(len(cells))))
+    parallel.for_each(link, range(len(coarse)))
     return order, graph
 
 
-def _by_cell(homes: Array, cells: int) -> list[Array]:
+def _by_cluster(homes: Array, clusters: int) -> list[Array]:
     points = np.argsort(homes.ravel(), kind="stable") // homes.shape[1]
-    return np.split(points, np.bincount(homes.ravel(), minlength=cells).cumsum()[:-1])
+    return np.split(points, np.bincount(homes.ravel(), minlength=clusters).cumsum()[:-1])
 
 
 @compiled

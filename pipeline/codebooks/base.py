@@ -21,20 +21,42 @@ Derived = TypeVar("Derived")
 
 
 class Sample(NamedTuple):
+    """What a learner learns from.
+
+    Parameters
+    ----------
+    descriptors : (n, d) from the training images, after the projection; uint8 or float32.
+    labels : (n,) each one's class, from 0.
+    unit : the length of a normalised descriptor. Settings that are distances are relative to it.
+    """
+
     descriptors: Array
-    labels: Array  # a class index for each descriptor
-    unit: float  # length of a normalised descriptor: settings that are distances are relative to it
+    labels: Array
+    unit: float
 
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    words: Array  # (k, d)
+    """Visual words, with whatever else their learner found.
+
+    Parameters
+    ----------
+    words : (k, d).
+    unit : the length of a normalised descriptor.
+    scales : (k,). Assignment takes the least scale times squared distance.
+    variances, priors : (k, d) and (k,), for a mixture.
+    counts : (k,) the sample's descriptors that assignment gives each word.
+    facts : purity and the like, for the run's record.
+    shortlist : makes its search approximate.
+    """
+
+    words: Array
     unit: float = 1.0
-    scales: Array | None = None  # assignment takes the least scale * squared distance
-    variances: Array | None = None  # (k, d), for a mixture
+    scales: Array | None = None
+    variances: Array | None = None
     priors: Array | None = None
-    counts: Array | None = None  # sample descriptors that assignment gives each word
-    facts: dict[str, float] = field(default_factory=dict)  # purity and the like, for the run's record
+    counts: Array | None = None
+    facts: dict[str, float] = field(default_factory=dict)
     shortlist: Shortlist | None = None
 
     def __post_init__(self) -> None:
@@ -48,11 +70,13 @@ class Codebook:
 
     @cached_property
     def index(self) -> Index:
+        """Its words, laid out for search."""
         return self.shortlist.index(self.words, self.scales) if self.shortlist else Index(self.words, self.scales)
 
     @cached_property
-    def cells(self) -> Index | None:
-        return None if self.shortlist is None else Index(self.shortlist.cells)
+    def coarse_index(self) -> Index | None:
+        """Finds a descriptor's cluster of the shortlist, if there is one."""
+        return None if self.shortlist is None else Index(self.shortlist.centres)
 
     def derived(self, derive: Callable[["Codebook"], Derived]) -> Derived:
         """`derive(self)`, computed once: for the tables that an encoder needs on every image."""
@@ -62,6 +86,7 @@ class Codebook:
         return memo[derive]
 
     def subset(self, kept: Array) -> "Codebook":
+        """Only the words with these indices."""
         scales, variances, priors = (None if a is None else a[kept] for a in (self.scales, self.variances, self.priors))
         return Codebook(
             self.words[kept], self.unit, scales, variances, None if priors is None else priors / priors.sum()
@@ -76,7 +101,12 @@ class Codebook:
 
 
 class Learner(Stage):
-    """A way to learn a codebook. Subclasses implement `learn`."""
+    """A way to learn a codebook. Subclasses implement `learn`.
+
+    Parameters
+    ----------
+    size : how many words.
+    """
 
     size: Annotated[int, Field(ge=1, le=MAX_WORDS)]
 
@@ -104,7 +134,18 @@ class Learner(Stage):
         classes = np.zeros(len(rows), int) if labels is None else np.unique(labels, return_inverse=True)[1]
         sample = Sample(rows, classes, unit or _typical_length(rows))
         with parallel.threads():
-            return replace(self.learn(sample, np.random.default_rng(seed)), unit=sample.unit).measured(sample)
+            return replace(self._checked(sample, seed), unit=sample.unit).measured(sample)
+
+    def _checked(self, sample: Sample, seed: int) -> Codebook:
+        try:
+            codebook = self.learn(sample, np.random.default_rng(seed))
+        except InputError as error:
+            raise InputError(f"the codebook {self.kind()}: {error}") from None
+        wanted = self.size, sample.descriptors.shape[1]
+        if not isinstance(codebook, Codebook) or codebook.words.shape != wanted:
+            found = f"words of shape {codebook.words.shape}" if isinstance(codebook, Codebook) else type(codebook)
+            raise InputError(f"the codebook {self.kind()} must give a Codebook of words {wanted}, but gave {found}")
+        return codebook
 
 
 def label_table(clusters: Array, labels: Array, size: int) -> Array:

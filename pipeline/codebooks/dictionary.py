@@ -12,11 +12,21 @@ MEMORY = 0.6  # weight that earlier batches keep: their codes came from older at
 
 
 class SparseDictionary(Learner):
-    penalty: PositiveFloat = 0.15  # on descriptors of unit length
+    """Atoms D that minimise |x - D a|^2 / 2 + penalty |a|_1 over the sample (Mairal et al. 2009).
+
+    Parameters
+    ----------
+    size : how many atoms.
+    penalty : for descriptors of unit length.
+    iterations, batch : steps, and the descriptors in each.
+    """
+
+    penalty: PositiveFloat = 0.15
     iterations: PositiveInt = 50
     batch: PositiveInt = 20_000
 
     def learn(self, sample: Sample, rng: np.random.Generator) -> Codebook:
+        """Atoms (size, d), each as long as a normalised descriptor."""
         signals = sample.descriptors / np.float32(sample.unit)
         atoms = normalise(distinct_draw(signals, self.size, rng), "l2")
         usage, targets = np.zeros((self.size, self.size), np.float32), np.zeros_like(atoms)

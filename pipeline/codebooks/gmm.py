@@ -15,14 +15,26 @@ CHUNK = 16_384
 
 
 class GaussianMixture(Learner):
+    """Diagonal Gaussians, by expectation maximisation from k-means (Dempster et al. 1977).
+
+    Parameters
+    ----------
+    size : how many Gaussians.
+    iterations : the most steps.
+    tolerance : stop when a step adds less to the mean log-likelihood.
+    variance_floor : as a share of the data's variance in each dimension.
+    negligible : posteriors under this share of a descriptor's largest are dropped.
+    """
+
     iterations: PositiveInt = 100
-    tolerance: NonNegativeFloat = 1e-3  # stop when a step adds less to the mean log-likelihood
-    variance_floor: PositiveFloat = 0.01  # as a share of the data's variance in each dimension
+    tolerance: NonNegativeFloat = 1e-3
+    variance_floor: PositiveFloat = 0.01
     negligible: Annotated[float, Field(ge=0, lt=1)] = NEGLIGIBLE
 
     gives_mixture: ClassVar[bool] = True
 
     def learn(self, sample: Sample, rng: np.random.Generator) -> Codebook:
+        """Means and variances (size, d), and priors (size,)."""
         descriptors = sample.descriptors.astype(np.float32, copy=False)
         start = KMeans(size=self.size, iterations=10).learn(sample, rng)
         clusters = start.index.search(sample.descriptors).indices[:, 0]

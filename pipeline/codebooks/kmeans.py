@@ -8,28 +8,44 @@ from pydantic import PositiveInt
 from pipeline import parallel
 from pipeline.arrays import Array
 from pipeline.codebooks.base import Codebook, Learner, Sample, label_table
-from pipeline.search import Index, Route
-from pipeline.simd import compiled
+from pipeline.compiling import compiled
+from pipeline.search import Index, TiledDescriptors
 
 
 class Clustering(Learner):
-    """A learner whose words are means of descriptors."""
+    """A learner whose words are means of descriptors.
 
-    round_words: bool = True  # whole-number words for uint8 descriptors: search is then exact integer arithmetic
+    Parameters
+    ----------
+    round_words : give uint8 descriptors whole-number words, so that search is exact integer arithmetic.
+    """
+
+    round_words: bool = True
 
     def as_words(self, centres: Array, descriptors: Array) -> Array:
+        """Centres (k, d) as float32, rounded if that applies to these descriptors."""
         return (np.rint(centres) if self.round_words and descriptors.dtype == np.uint8 else centres).astype(np.float32)
 
 
 class KMeans(Clustering):
+    """Lloyd's (1982) algorithm, from random distinct descriptors.
+
+    Parameters
+    ----------
+    size : how many words.
+    iterations : the most steps.
+    round_words : give uint8 descriptors whole-number words, so that search is exact integer arithmetic.
+    """
+
     iterations: PositiveInt = 30
 
     def learn(self, sample: Sample, rng: np.random.Generator) -> Codebook:
-        descriptors, route = sample.descriptors, Route(sample.descriptors)
+        """Words (size, d)."""
+        descriptors, tiled = sample.descriptors, TiledDescriptors(sample.descriptors)
         words = distinct_draw(descriptors, self.size, rng).astype(np.float32)
         centre = words.mean(0)  # held still, so that the descriptors are tiled only once
         for _ in range(self.iterations):
-            clusters, distances = (part[:, 0] for part in Index(words, centre=centre).search(descriptors, 1, route))
+            clusters, distances = (part[:, 0] for part in Index(words, centre=centre).search(descriptors, 1, tiled))
             centres, counts = cluster_means(descriptors, self.voters(clusters, sample.labels), self.size)
             empty = counts == 0
             centres[empty] = words[empty]
@@ -47,6 +63,13 @@ class KMeans(Clustering):
 
 
 class PurityKMeans(KMeans):
+    """k-means in which only a cluster's majority class moves its centre (Trichet and O'Connor, eq. 3).
+
+    Parameters
+    ----------
+    size, iterations, round_words : as for `KMeans`.
+    """
+
     needs_labels: ClassVar[bool] = True
 
     def voters(self, clusters: Array, labels: Array) -> Array:
@@ -71,7 +94,7 @@ def cluster_means(descriptors: Array, clusters: Array, size: int) -> tuple[Array
     """Each cluster's mean (zero if it is empty) and count."""
     sums, counts = np.zeros((size, descriptors.shape[1])), np.zeros(size, np.int64)
     owners = parallel.spans(size, -(-size // parallel.thread_count()))
-    list(parallel.each(lambda own: _add_members(descriptors, clusters, own.start, own.stop, sums, counts), owners))
+    parallel.for_each(lambda own: _add_members(descriptors, clusters, own.start, own.stop, sums, counts), owners)
     return sums / np.maximum(counts, 1)[:, None], counts
 
 

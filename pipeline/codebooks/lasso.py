@@ -7,13 +7,21 @@ from scipy import sparse
 
 from pipeline import parallel, simd
 from pipeline.arrays import Array
-from pipeline.simd import absolute, compiled, first_lane, full, inlined, load, maximum, store
+from pipeline.compiling import compiled, inlined
+from pipeline.simd import absolute, first_lane, full, load, maximum, store
 
 WIDE, HALF = 128, 64
 TOLERANCE = 1e-5  # of an optimality condition, relative to the largest correlation
 
 
 class Lasso:
+    """Finds the codes a of least |x - D a|^2 / 2 + penalty |a|_1, by an active set.
+
+    Parameters
+    ----------
+    atoms : D, as (k, d).
+    """
+
     def __init__(self, atoms: Array) -> None:
         self.size, self.width = atoms.shape
         self.atoms = simd.aligned((simd.padded(self.size, WIDE), self.width))

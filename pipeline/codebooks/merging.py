@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.arrays import Array
-from pipeline.simd import compiled, inlined, squared_distance
+from pipeline.compiling import compiled, inlined
+from pipeline.simd import squared_distance
 
 CLUSTER = np.dtype(
     [

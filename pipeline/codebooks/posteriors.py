@@ -7,8 +7,9 @@ import numpy as np
 from pipeline import simd
 from pipeline.arrays import Array
 from pipeline.codebooks.base import Codebook
+from pipeline.compiling import compiled, inlined
 from pipeline.errors import InputError
-from pipeline.simd import LANES, compiled, first_lane, full, inlined, load, maximum, squared_distance, store
+from pipeline.simd import LANES, first_lane, full, load, maximum, squared_distance, store
 
 NEGLIGIBLE = 1e-4  # posteriors below this share of a descriptor's largest are dropped
 BLOCK, TILE = 480, 64
@@ -35,6 +36,14 @@ class _Tables(NamedTuple):
 
 
 def moments(descriptors: Array, cells: Array, cell_count: int, mixture: Codebook, negligible: float) -> Moments:
+    """The posterior-weighted sums of each cell.
+
+    Parameters
+    ----------
+    descriptors, cells : (n, d), and each one's cell (n,), from 0 to `cell_count`.
+    mixture : a codebook with variances and priors.
+    negligible : posteriors under this share of a descriptor's largest are dropped.
+    """
     tables = mixture.derived(_tables)
     size, width = mixture.words.shape
     mass = np.zeros((cell_count, size))

@@ -8,19 +8,30 @@ from scipy.spatial.distance import pdist, squareform
 
 from pipeline.arrays import Array
 from pipeline.codebooks.base import Codebook, Learner, Sample
+from pipeline.compiling import compiled
 from pipeline.errors import InputError
-from pipeline.simd import compiled
 from pipeline.stage import Stage
 
 MAX_PRUNED_WORDS = 10_000  # forces are a square matrix
 
 
 class WafPruning(Stage):
+    """Drops each word that is strongly tied to an earlier one (Li et al., algorithm 1).
+
+    Parameters
+    ----------
+    criterion : the tie: the force of eq. 1, or the affinity of eq. 2.
+    near : thresh1, as a share of the mean squared distance between words.
+    threshold : thresh2.
+    size : if given, `near` is moved until this many words remain.
+    control : keep as many words as pruning would, but a random subset, or learned afresh.
+    """
+
     criterion: Literal["force", "affinity"] = "force"
-    near: PositiveFloat = 0.2  # thresh1, as a share of the mean squared distance between words
-    threshold: PositiveFloat = 0.1  # thresh2
-    size: PositiveInt | None = None  # if given, `near` is moved until this many words remain
-    control: Literal["random", "fresh"] | None = None  # as many words as pruning keeps, chosen another way
+    near: PositiveFloat = 0.2
+    threshold: PositiveFloat = 0.1
+    size: PositiveInt | None = None
+    control: Literal["random", "fresh"] | None = None
 
     def apply(self, codebook: Codebook, sample: Sample, learner: Learner, seed: int, fewest: int = 2) -> Codebook:
         """The pruned codebook, or its control. `fewest` is the least number of words that the encoder can use."""

@@ -8,12 +8,23 @@ from pipeline.stage import Stage
 
 
 class Sampling(Stage):
+    """How a codebook's sample is drawn from the training images.
+
+    Parameters
+    ----------
+    size : how many descriptors.
+    images : draw each label's share from at most this many images.
+    balanced : give each class an equal share.
+    tailored : one codebook a class, half from that class and half from images without it (Trichet and O'Connor).
+    """
+
     size: PositiveInt
-    images: PositiveInt | None = None  # draw each label's share from at most this many images
-    balanced: bool = False  # an equal share for each class
-    tailored: bool = False  # one codebook a class: half from that class, half from images without it
+    images: PositiveInt | None = None
+    balanced: bool = False
+    tailored: bool = False
 
     def plain(self) -> "Sampling":
+        """The same, without regard to labels."""
         return self.model_copy(update={"balanced": False, "tailored": False})
 
     def quotas(self, labels: Array, target: int | None, rng: np.random.Generator) -> Array:

@@ -9,6 +9,8 @@ from pipeline.datasets.collection import Collection
 
 
 class Archive(NamedTuple):
+    """A file to download."""
+
     url: str
     checksum: str | None = None  # a copy without one is still verified, by its images and labels
     folder: str = ""  # the part of it that is wanted, as a pattern
@@ -16,6 +18,8 @@ class Archive(NamedTuple):
 
 @dataclass(frozen=True)
 class Benchmark:
+    """The size and fingerprints of a true copy, and its sources."""
+
     name: str
     images: int
     classes: int
@@ -35,6 +39,7 @@ class Benchmark:
 
 
 def data_folder(name: str) -> Path:
+    """Where a benchmark is kept."""
     return Path(os.environ.get("BOVW_DATA") or "data").expanduser() / name
 
 

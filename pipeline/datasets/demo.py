@@ -5,9 +5,8 @@ import numpy as np
 from skimage import data
 
 from pipeline.arrays import Array
-from pipeline.datasets.collection import Collection
-from pipeline.datasets.images import Picture
-from pipeline.features.pixels import as_pixels
+from pipeline.datasets.collection import Collection, Entry
+from pipeline.images import Picture, as_pixels
 
 SUBJECTS = ("astronaut", "brick", "cat", "coffee", "coins", "grass")
 BACKGROUNDS = ("camera", "gravel", "rocket", "moon")
@@ -16,18 +15,19 @@ ROWS, COLUMNS, PIECE = 150, 200, 64
 
 
 def demo_collection() -> Collection:
+    """280 collages with six labels, the same at every call."""
     rng = np.random.default_rng(0)
     photos = {name: as_pixels(getattr(data, name)()) for name in SUBJECTS + BACKGROUNDS}
-    pictures, found = [], []
+    entries = []
     for number, part in enumerate(PARTS):
         collage = _crop(photos[rng.choice(BACKGROUNDS)], ROWS, COLUMNS, rng)
         subjects = [str(name) for name in rng.choice(SUBJECTS, rng.integers(1, 4), replace=False)]
         for name, column in zip(subjects, rng.permutation(COLUMNS // PIECE) * PIECE, strict=False):
             row = rng.integers(ROWS - PIECE)
             collage[row : row + PIECE, column : column + PIECE] = _crop(photos[name], PIECE, PIECE, rng)
-        pictures.append(Picture(f"demo-{part}-{number:03}", np.rint(collage * 255).astype(np.uint8)))
-        found.append(subjects)
-    return Collection.of(pictures, found, PARTS, multilabel=True)
+        picture = Picture(f"demo-{part}-{number:03}", np.rint(collage * 255).astype(np.uint8))
+        entries.append(Entry(picture, dict.fromkeys(subjects, 1), part))
+    return Collection.of(entries, "the demo set", multilabel=True)
 
 
 def _crop(photo: Array, rows: int, columns: int, rng: np.random.Generator) -> Array:

@@ -1,99 +1,87 @@
-"""One folder a class, optionally under train/, val/ and test/."""
+"""One folder a class, perhaps under or above folders for the parts."""
 
-import logging
-import unicodedata
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
-from pipeline.datasets.collection import Collection
-from pipeline.datasets.images import Picture
-from pipeline.errors import InputError
+from pipeline.datasets.collection import Collection, Entry
+from pipeline.datasets.listing import find_images, images_in, part_named, settled_parts, subfolders
+from pipeline.errors import InputError, some
+from pipeline.images import Picture
 
-log = logging.getLogger(__name__)
-
-PARTS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
-PARTS |= {"test": "test", "testing": "test"}
-# Formats that cannot be read are listed too, so that such photos are named and not passed over.
-_SUFFIXES = ".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .pgm .ppm .gif .jp2 .avif .heic .heif .dng .cr2 .nef .arw"
-_CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+AS_CLASSES = "dataset.layout=classes"
+_IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages"}
+_ANNOTATION_FOLDERS = {"labels", "label", "masks", "mask", "annotations", "gt", "ground_truth", "segmentations"}
 
 
-def load_folders(root: Path) -> Collection:
-    root = class_root(root)
-    tops = subfolders(root)
-    if len(tops) > 1 and any(PARTS.get(top.name.lower()) == "train" for top in tops) and _are_parts(tops):
-        folders = [
-            (folder, PARTS[top.name.lower()]) for top in tops if top.name.lower() in PARTS for folder in _classes(top)
-        ]
-    else:
-        folders = [(folder, "") for folder in _classes(root)]
+class ClassFolder(NamedTuple):
+    """A folder whose images, at any depth, have one class."""
 
-    fences = {root.resolve(), *(folder.resolve() for folder, _ in folders)}
-    listed = [(path, folder, part) for folder, part in folders for path in find_images(folder, fences)]
+    path: Path
+    name: str
+    part: str = ""
+
+
+def read_class_folders(root: Path, folders: list[ClassFolder], layout: str, notes: list[str]) -> Collection:
+    """The images in these folders, named relative to `root`."""
+    fences = {root.resolve(), *(folder.path.resolve() for folder in folders)}
     # A link to an image that is already counted adds nothing. The image stays where it really lies.
-    homes: dict[Path, tuple[Path, Path, str]] = {}
-    for path, folder, part in listed:
-        real = path.resolve() if path.exists() else path
-        if real not in homes or real == folder.resolve() / path.relative_to(folder):
-            homes[real] = path, folder, part
-    paths, owners, parts = zip(*sorted(homes.values()), strict=True) if homes else ((), (), ())
-    filled = {owner.name for owner in owners}
-    if empty := [str(folder) for folder, _ in folders if folder.name not in filled]:
-        raise InputError(f"no images in the class folder {', '.join(empty)}")
-    pictures = [Picture(path.relative_to(root).as_posix(), path) for path in paths]
-    return Collection.of(pictures, [[unicodedata.normalize("NFC", owner.name)] for owner in owners], parts)
+    homes: dict[Path, tuple[Path, ClassFolder]] = {}
+    for folder in folders:
+        real_folder = folder.path.resolve()
+        for path in find_images(folder.path, fences):
+            real = path.resolve() if path.exists() else path
+            if real not in homes or real == real_folder / path.relative_to(folder.path):
+                homes[real] = path, folder
+    filled = {folder.name for _, folder in homes.values()}
+    if empty := [folder.path for folder in folders if folder.name not in filled]:
+        raise InputError(f"no images in the class folder {some(empty)}")
+    for parent in dict.fromkeys(folder.path.parent for folder in folders):
+        if loose := images_in(parent):
+            notes = [*notes, f"Left out {len(loose)} images that lie outside any class folder, such as {loose[0]}."]
+    entries = [
+        Entry(Picture(path.relative_to(root).as_posix(), path), {folder.name: 1}, folder.part)
+        for path, folder in sorted(homes.values())
+    ]
+    return Collection.of(entries, layout, notes=notes)
 
 
-def class_root(root: Path) -> Path:
-    """Step through folders that only wrap the classes, as unpacked archives do."""
-    for _ in range(4):
-        inner = [folder for folder in subfolders(root) if folder.name == "101_ObjectCategories"] or subfolders(root)
-        if len(inner) != 1 or not subfolders(inner[0]) or _images_in(inner[0]):
-            break
-        root = inner[0]
-    return root
-
-
-def find_images(folder: Path, fences: set[Path]) -> Iterator[Path]:
-    """Images at any depth, in name order. No folder is entered twice, nor one of the `fences`, nor one above."""
-    real = folder.resolve()
-    fences.add(real)
-    yield from _images_in(folder)
-    for inner in subfolders(folder):
-        if inner.resolve() not in fences and inner.resolve() not in real.parents:
-            yield from find_images(inner, fences)
-
-
-def subfolders(folder: Path) -> list[Path]:
-    return [path for path in _visible(folder) if path.is_dir()]
-
-
-def _are_parts(tops: list[Path]) -> bool:
-    """Parts hold class folders. A class called "train" holds pictures of trains."""
-    parts = [top for top in tops if top.name.lower() in PARTS]
-    if len(parts) < 2 or not any(map(subfolders, parts)):
-        return False
-    if others := [top.name for top in tops if top not in parts and any(find_images(top, set()))]:
-        raise InputError(f"{', '.join(others)} lies beside {parts[0]}: it is neither a part nor a class; move it away")
-    return True
-
-
-def _classes(folder: Path) -> list[Path]:
-    classes, loose = subfolders(folder), _images_in(folder)
-    if not classes:
+def classes_in(folder: Path, part: str = "") -> list[ClassFolder]:
+    """Its sub-folders, as classes."""
+    if not (inner := subfolders(folder)):
         raise InputError(f"{folder} holds no class folders: put each class's images in a folder of its name")
-    if loose:
-        log.warning(
-            "%d images in %s lie outside any class folder and are not used: %s ...", len(loose), folder, loose[0].name
+    return [ClassFolder(path, path.name, part) for path in inner]
+
+
+def require_no_annotation_folders(folder: Path) -> None:
+    """`images/` beside `labels/` or `masks/` is an export for detection or segmentation, not two classes."""
+    names = {path.name.lower(): path for path in subfolders(folder)}
+    if (images := names.keys() & _IMAGE_FOLDERS) and (annotations := names.keys() & _ANNOTATION_FOLDERS):
+        raise InputError(
+            f"{names[min(images)]} and {names[min(annotations)]} look like images and their annotations, which are "
+            f"read only as VOC's XML. Give a label file as the source or, if these are classes, set {AS_CLASSES}"
         )
-    return classes
 
 
-def _images_in(folder: Path) -> list[Path]:
-    suffixes = set(_SUFFIXES.split())
-    return [path for path in _visible(folder) if path.suffix.lower() in suffixes and not path.is_dir()]
+def parts_within_classes(tops: list[Path]) -> list[ClassFolder] | None:
+    """For `cats/train`, `cats/test`, `dogs/train` and so on."""
+    named = {inner: part_named(inner.name) or "" for top in tops for inner in subfolders(top)}
+    parts = set(named.values())
+    if "train" not in parts or len(parts) < 2 or parts & {"", "unlabelled"} or any(map(images_in, tops)):
+        return None
+    return [ClassFolder(path, path.parent.name, settled_parts(parts)[part]) for path, part in named.items()]
 
 
-def _visible(folder: Path) -> list[Path]:
-    paths = (path for path in folder.iterdir() if not path.name.startswith(".") and path.name not in _CLUTTER)
-    return sorted(paths, key=lambda path: path.name)
+def require_distinct_contents(tops: list[Path]) -> None:
+    """Folders that hold the same sub-folders may be classes, batches or parts, and only the user knows which."""
+    contents = {top: {inner.name for inner in subfolders(top)} for top in tops}
+    counts = Counter(name for names in contents.values() for name in names)
+    shared = {name for name, count in counts.items() if count > 1} - _IMAGE_FOLDERS
+    alike = [top for top, names in contents.items() if len(names & shared) >= max(2, len(names) / 2)]
+    if len(alike) > max(1, len(tops) / 2):
+        raise InputError(
+            f"{some(top.name for top in alike)} in {tops[0].parent} hold the same sub-folders "
+            f"({some(sorted(shared))}), so it is unclear which are the classes. For the outer ones, set "
+            f"{AS_CLASSES}; for the inner ones, dataset.layout=merged, or dataset.test_folder={alike[-1].name} to "
+            "test on that folder"
+        )

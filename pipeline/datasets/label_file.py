@@ -1,97 +1,176 @@
-"""A CSV file with the columns path and label, and optionally split."""
+"""A table that lists images with their labels, and perhaps their parts and groups."""
 
-import csv
-import io
-import os
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from pipeline.datasets.collection import Collection
-from pipeline.datasets.folders import PARTS
-from pipeline.datasets.images import Picture
-from pipeline.errors import InputError
+from pydantic import ConfigDict
 
-_COLUMNS = {
-    "path": ("path", "filepath", "imagepath", "file", "filename", "image"),
-    "label": ("label", "labels", "class", "classes", "category", "tags"),
-    "split": ("split",),
-}
+from pipeline.datasets.collection import Collection, Entry
+from pipeline.datasets.label_cells import split_labels
+from pipeline.datasets.listing import files_in, part_named, settled_parts
+from pipeline.datasets.locating import Locator, tidy
+from pipeline.datasets.sheet import LABEL_HEADERS, Sheet, plain, read_sheet
+from pipeline.errors import InputError, some
+from pipeline.images import Picture
+from pipeline.stage import Stage
 
-
-def load_label_file(file: Path) -> Collection:
-    """Paths are relative to the file. An image has several labels by several rows, or by `;` or `|` in a cell."""
-    found: dict[str, set[str]] = {}
-    parts: dict[str, str] = {}
-    spellings: dict[str, str] = {}
-    unlabelled = []
-    for where, cells in _records(file):
-        if not cells["path"]:
-            raise InputError(f"{where}: there is no path")
-        name = Path(os.path.normpath(cells["path"].replace("\\", "/"))).as_posix()
-        labels = {label.strip() for label in re.split("[;|]", unicodedata.normalize("NFC", cells["label"]))} - {""}
-        for label in labels:
-            if spellings.setdefault(label.casefold(), label) != label:
-                raise InputError(
-                    f"{where}: {label!r} is also written {spellings[label.casefold()]!r}; use one spelling"
-                )
-        if not labels:
-            unlabelled.append(where)
-        if "split" in cells and cells["split"].lower() not in PARTS:
-            raise InputError(f"{where}: the split must be train, val or test; found {cells['split']!r}")
-        part = PARTS.get(cells.get("split", "").lower(), "")
-        if parts.setdefault(name, part) != part:
-            raise InputError(f"{where}: {name} is in both {parts[name]} and {part}")
-        found.setdefault(name, set()).update(labels)
-
-    for label in spellings.values():
-        if "," in label and any(piece.strip().casefold() in spellings for piece in label.split(",")):
-            raise InputError(f"{file}: {label!r} may be one label or several; separate labels with | or ;")
-    multilabel = any(len(labels) > 1 for labels in found.values())
-    if unlabelled and not multilabel:
-        raise InputError(f"{unlabelled[0]}: there is no label")
-    names = sorted(found)
-    pictures = [Picture(name, file.parent / name) for name in names]
-    return Collection.of(pictures, [found[name] for name in names], [parts[name] for name in names], multilabel)
+_SPLIT_HEADERS, _GROUP_HEADERS = ("split",), ("group", "groups", "groupid")
+_SPLIT_LIKE = ("set", "subset", "part", "partition", "dataset", "datasplit", "usage", "phase")
+_MARKS = {"1": 1, "1.0": 1, "true": 1, "0": -1, "0.0": -1, "-1": -1, "false": -1}
 
 
-def _records(file: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    """The rows below the header, each with its place for messages."""
-    try:
-        text = file.read_text("utf-8-sig")
-        for delimiter in ",;\t":  # whichever yields a header
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            for header in reader:
-                if columns := _columns(header, file):
-                    for row in reader:
-                        cells, where = (
-                            [cell.strip() for cell in row + [""] * len(header)],
-                            f"{file}, line {reader.line_num}",
-                        )
-                        if any(cells[len(header) :]):
-                            raise InputError(
-                                f"{where}: there are more cells than the header has; quote any {delimiter!r}"
-                            )
-                        if any(cells) and row != header:
-                            yield where, {role: cells[at] for role, at in columns.items()}
-                    return
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text: save it as 'CSV UTF-8'") from None
-    except csv.Error as error:
-        raise InputError(f"{file} is not a CSV file: {error}") from None
-    raise InputError(f"{file} needs a header row with the columns path and label")
+class LabelFile(Stage):
+    """How to read a label file. The defaults tell by looking.
+
+    Parameters
+    ----------
+    path_column, label_column, group_column : a column's header or, in a file with none, its number from 1.
+        `group_column` may be "none".
+    separator : between the labels in a cell: "space", "comma", "semicolon", "bar", any other text, or "none".
+    images : the folder that holds the images, if not the file's own.
+    """
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    path_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    separator: str | None = None
+    images: str | None = None
+
+    def locator(self, file: Path) -> Locator:
+        """Where the file's images are looked for. `images` may be relative to the file or to the working folder."""
+        if self.images is None:
+            return Locator(file.parent)
+        for folder in (file.parent / Path(self.images).expanduser(), Path(self.images)):
+            if folder.is_dir():
+                return Locator(folder)
+        raise InputError(f"dataset.images={self.images} is not a folder")
+
+    def entries(self, file: Path) -> tuple[list[Entry], list[str]]:
+        """One entry an image, in name order, and notes on what was left out."""
+        locator = self.locator(file)
+        sheet = read_sheet(file, locator, self.path_column)
+        split, ignored = _split_column(sheet), self.group_column == "none"
+        group = _column(file, sheet, "group_column", None if ignored else self.group_column, _GROUP_HEADERS)
+        marks = self._marks(file, sheet, {sheet.path_column, split, group})
+        parts = _parts(file, sheet, split)
+
+        listed: dict[str, tuple[dict[str, int], str, str]] = {}
+        unlabelled = {}
+        for (line, cells), own, part in zip(sheet.rows, marks, parts, strict=True):
+            if not cells[sheet.path_column]:
+                raise InputError(f"{file}, line {line}: there is no path")
+            name, own_group = tidy(cells[sheet.path_column]), "" if group is None or ignored else cells[group]
+            found, first_part, first_group = listed.setdefault(name, ({}, part, own_group))
+            for first, second in ((first_part, part), (first_group, own_group)):
+                if first != second:
+                    raise InputError(f"{file}, line {line}: {name} is in both {first!r} and {second!r}")
+            found.update({label: max(mark, found.get(label, -1)) for label, mark in own.items()})
+            if 1 not in own.values():
+                unlabelled[name] = line
+
+        notes = []
+        labelled_parts = {part for found, part, _ in listed.values() if 1 in found.values()}
+        if blind := [name for name, (_, part, _) in listed.items() if part not in labelled_parts | {"", "train"}]:
+            notes.append(f"Left out {len(blind)} images of the {listed[blind[0]][1]} part, which has no labels.")
+            for name in blind:
+                del listed[name], unlabelled[name]
+        if unlabelled and not any(_count(found) > 1 for found, _, _ in listed.values()) and not _is_one_hot(marks):
+            raise InputError(f"{file}, line {min(unlabelled.values())}: there is no label")
+        paths = locator.locate({name: part for name, (_, part, _) in listed.items()}, file.stem)
+        return [Entry(Picture(name, paths[name]), *listed[name]) for name in sorted(listed)], notes
+
+    def _marks(self, file: Path, sheet: Sheet, taken: set[int | None]) -> list[dict[str, int]]:
+        """Each row's labels: from one column, or from a column of 0 and 1 for each class."""
+        values = [{cells[column].lower() for _, cells in sheet.rows} for column in range(len(sheet.header))]
+        others = [at for at, name in enumerate(sheet.header) if at not in taken and name and values[at] != {""}]
+        flags = [column for column in others if values[column] <= _MARKS.keys()]
+        column = _column(file, sheet, "label_column", self.label_column, LABEL_HEADERS)
+        if column is None and len(others) > 1 and flags == others and sheet.has_header:
+            return [{sheet.header[at]: _MARKS[cells[at].lower()] for at in flags} for _, cells in sheet.rows]
+        if column is None and len(others) != 1:
+            raise InputError(
+                f"{file} has the columns {some(sheet.header, 20)}, and {sheet.header[sheet.path_column]} names the "
+                "images. Say which holds the labels with dataset.label_column=NAME, or change dataset.path_column"
+            )
+        column = others[0] if column is None else column
+        header = plain(sheet.header[column])
+        numbered = [name for name in sheet.header if re.fullmatch(rf"{header.rstrip('s')}s*\d*", plain(name))]
+        if len(numbered) > 1 and sheet.has_header and not self.label_column:
+            raise InputError(
+                f"{file} has several label columns ({some(numbered)}): choose one with dataset.label_column=NAME, or "
+                "use one column, with a row for each label or | between labels"
+            )
+        try:
+            labels = split_labels([cells[column] for _, cells in sheet.rows], header, self.separator)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+        spellings: dict[str, str] = {}
+        for line, cells in sheet.rows:
+            for label in sorted(labels[cells[column]]):
+                if (first := spellings.setdefault(_meaning(label), label)) != label:
+                    raise InputError(f"{file}, line {line}: {label!r} is also written {first!r}; use one spelling")
+        return [dict.fromkeys(labels[cells[column]], 1) for _, cells in sheet.rows]
 
 
-def _columns(header: list[str], file: Path) -> dict[str, int] | None:
-    names = [re.sub(r"[\s_-]", "", cell).lower() for cell in header]
-    columns = {}
-    for role, accepted in _COLUMNS.items():
-        if present := [name for name in accepted if name in names]:
-            columns[role] = names.index(present[0])
-    if not {"path", "label"} <= columns.keys():
-        return None
-    label = names[columns["label"]].rstrip("s")
-    if sum(bool(re.fullmatch(rf"{label}s*\d*", name)) for name in names) > 1:
-        raise InputError(f"{file} has several label columns: use one, with a row for each label or | between labels")
-    return columns
+def label_files_in(folder: Path, settings: LabelFile) -> list[Path]:
+    """The tables in a folder that list images beside it."""
+    found = []
+    for file in files_in(folder, {".csv", ".tsv", ".txt"}):
+        if "submission" in file.name.lower():  # a competition's template, whose labels are all the same
+            continue
+        with suppress(InputError, OSError):
+            locator = settings.locator(file)
+            sheet = read_sheet(file, locator, settings.path_column)
+            if any(locator.candidates(tidy(cells[sheet.path_column])) for _, cells in sheet.rows[:20]):
+                found.append(file)
+    return found
+
+
+def exclusive_unless_several(entries: list[Entry], layout: str, notes: list[str]) -> Collection:
+    """A collection with one class an image, unless some image has more or none."""
+    return Collection.of(entries, layout, any(_count(entry.marks) != 1 for entry in entries), notes)
+
+
+def _count(marks: Mapping[str, int]) -> int:
+    return sum(mark > 0 for mark in marks.values())
+
+
+def _is_one_hot(marks: list[dict[str, int]]) -> bool:
+    return any(-1 in row.values() for row in marks)
+
+
+def _meaning(label: str) -> str:
+    """The same for spellings that a spreadsheet or a hurried hand mixes."""
+    return re.sub(r"^(\d+)\.0$", r"\1", " ".join(label.casefold().split()))
+
+
+def _column(file: Path, sheet: Sheet, setting: str, given: str | None, usual: tuple[str, ...]) -> int | None:
+    names = [plain(name) for name in sheet.header]
+    if given and plain(given) not in names:
+        raise InputError(f"dataset.{setting}={given} is not among the columns of {file}: {some(sheet.header, 20)}")
+    return next((names.index(name) for name in ((plain(given),) if given else usual) if name in names), None)
+
+
+def _split_column(sheet: Sheet) -> int | None:
+    """The one called `split`, or one like it whose cells all name parts."""
+    for column, name in enumerate(map(plain, sheet.header)):
+        if name in _SPLIT_HEADERS:
+            return column
+        if name in _SPLIT_LIKE and all(map(part_named, {cells[column] for _, cells in sheet.rows})):
+            return column
+    return None
+
+
+def _parts(file: Path, sheet: Sheet, column: int | None) -> list[str]:
+    if column is None:
+        return [""] * len(sheet.rows)
+    named = {name: part_named(name) or "" for name in {cells[column] for _, cells in sheet.rows}}
+    for line, cells in sheet.rows:
+        if named[cells[column]] in ("", "unlabelled"):
+            raise InputError(f"{file}, line {line}: the split must be train, val or test; found {cells[column]!r}")
+    settled = settled_parts(set(named.values()))
+    return [settled[named[cells[column]]] for _, cells in sheet.rows]

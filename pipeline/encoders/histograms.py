@@ -1,16 +1,16 @@
 """Encoders that give each word one number: hard and soft assignment, and the base of LLC and sparse coding."""
 
 from abc import abstractmethod
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 
 from pipeline.arrays import Array
 from pipeline.codebooks import Codebook
+from pipeline.compiling import compiled
 from pipeline.encoders.base import Encoder, Patches
 from pipeline.errors import InputError
-from pipeline.simd import compiled
 
 NeighbourCount = Annotated[int, Field(ge=1, le=64)]
 SIFT_LENGTH = 512  # sigmas are given on the scale of uint8 SIFT, whatever the descriptor
@@ -25,51 +25,81 @@ class Codes(NamedTuple):
 
     @classmethod
     def of_nearest(cls, words: Array, weights: Array) -> "Codes":
+        """From words and their weights, both (n, neighbours)."""
         return cls(np.arange(0, words.size + 1, words.shape[1]), words.ravel(), weights.ravel())
 
 
 class Histogram(Encoder):
+    """An encoder with one number a word. Subclasses implement `codes`.
+
+    Parameters
+    ----------
+    pooling : whether a word gets the sum or the maximum of its weights.
+    density : weigh each word by its rarity (Trichet and O'Connor, eq. 10 and 11).
+    """
+
     pooling: Literal["sum", "max"] = "sum"
-    density: bool = False  # weigh each word by its rarity
+    density: bool = False
+
+    signed: ClassVar[bool] = False
 
     @property
-    def signed(self) -> bool:
-        return False
-
-    @property
-    def by_maximum(self) -> bool:
+    def by_maximum(self) -> bool:  # type: ignore[override]
+        """As `pooling` says."""
         return self.pooling == "max"
 
     @abstractmethod
-    def codes(self, patches: Patches, codebook: Codebook) -> Codes: ...
+    def codes(self, patches: Patches, codebook: Codebook) -> Codes:
+        """Each descriptor's weights on the words."""
 
     def accumulate(self, patches: Patches, codebook: Codebook) -> Array:
+        """(cells, k)."""
         pooled = np.zeros((patches.cell_count, len(codebook)), np.float32)
         _pool(*self.codes(patches, codebook), patches.cells, self.by_maximum, pooled)
         return pooled
 
+    def entry_words(self, size: int, width: int) -> Array:
+        """(k,)."""
+        return np.arange(size)
+
     def finish(self, statistics: Array, counts: Array, codebook: Codebook) -> Array:
+        """(regions, k)."""
         return statistics * codebook.derived(density_weights) if self.density else statistics
 
 
 class Hard(Histogram):
-    """Counts of nearest words (Csurka et al. 2004). Length k."""
+    """Counts of nearest words (Csurka et al. 2004). Length k.
+
+    Parameters
+    ----------
+    pooling, density : as for `Histogram`.
+    """
 
     def codes(self, patches: Patches, codebook: Codebook) -> Codes:
+        """1 on the nearest word."""
         return Codes.of_nearest(patches.nearest.indices, np.ones_like(patches.nearest.distances))
 
 
 class Soft(Histogram):
-    """Gaussian weights over the nearest words (Philbin et al. 2008). Length k."""
+    """Gaussian weights over the nearest words (Philbin et al. 2008). Length k.
+
+    Parameters
+    ----------
+    neighbours : how many words share a descriptor.
+    sigma : of the Gaussian, on the scale of uint8 SIFT, whose length is 512.
+    pooling, density : as for `Histogram`.
+    """
 
     neighbours: NeighbourCount = 5
     sigma: PositiveFloat = 45.0
 
     @property
-    def searches(self) -> int:
+    def searches(self) -> int:  # type: ignore[override]
+        """Its `neighbours`."""
         return self.neighbours
 
     def codes(self, patches: Patches, codebook: Codebook) -> Codes:
+        """As `soft_weights` gives them."""
         return Codes.of_nearest(
             patches.nearest.indices, soft_weights(patches.nearest.distances, self.sigma, codebook.unit)
         )

@@ -7,27 +7,38 @@ from pydantic import PositiveFloat
 
 from pipeline.arrays import Array
 from pipeline.codebooks import Codebook
+from pipeline.compiling import compiled
 from pipeline.encoders.base import Patches
 from pipeline.encoders.histograms import Codes, Histogram, NeighbourCount
-from pipeline.simd import compiled, squared_distance
+from pipeline.simd import squared_distance
 
 
 class Llc(Histogram):
-    """The weights, summing to 1, that best rebuild a descriptor from its nearest words. Length k."""
+    """The weights, summing to 1, that best rebuild a descriptor from its nearest words (Wang et al. 2010). Length k.
+
+    Parameters
+    ----------
+    neighbours : how many words rebuild it.
+    ridge : the regulariser, as a share of the trace.
+    pooling, density : as for `Histogram`.
+    """
 
     pooling: Literal["sum", "max"] = "max"
     neighbours: NeighbourCount = 5
-    ridge: PositiveFloat = 1e-4  # as a share of the trace
+    ridge: PositiveFloat = 1e-4
 
     @property
-    def searches(self) -> int:
+    def searches(self) -> int:  # type: ignore[override]
+        """Its `neighbours`."""
         return self.neighbours
 
     @property
-    def signed(self) -> bool:
+    def signed(self) -> bool:  # type: ignore[override]
+        """Weights may be negative, but their maximum with zero is not."""
         return self.pooling == "sum"
 
     def codes(self, patches: Patches, codebook: Codebook) -> Codes:
+        """By the paper's approximation, eq. 7."""
         nearest, costs = patches.nearest
         distances = costs if codebook.scales is None else costs / codebook.scales[nearest]
         return Codes.of_nearest(nearest, _solve(nearest, distances, codebook.words, self.ridge))

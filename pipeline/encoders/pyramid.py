@@ -9,9 +9,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from pipeline.arrays import Array, Norm, normalise
 from pipeline.codebooks import Codebook
+from pipeline.compiling import compiled
 from pipeline.encoders.base import Encoder, Patches
 from pipeline.errors import InputError
-from pipeline.simd import compiled
 from pipeline.stage import Stage
 
 MAX_CELLS = 1024
@@ -19,9 +19,18 @@ Grid = tuple[PositiveInt, PositiveInt]  # rows, columns
 
 
 class Pyramid(Stage):
+    """Regions of the image, each of which gets a vector of its own (Lazebnik et al. 2006).
+
+    Parameters
+    ----------
+    grids : rows and columns of each level.
+    weights : one a grid.
+    norm : of each region's vector, before its weight.
+    """
+
     grids: Annotated[tuple[Grid, ...], Field(min_length=1)] = ((1, 1),)
-    weights: tuple[PositiveFloat, ...] | None = None  # one a grid
-    norm: Norm = "none"  # of each region
+    weights: tuple[PositiveFloat, ...] | None = None
+    norm: Norm = "none"
 
     def model_post_init(self, _: Any) -> None:
         if self.weights is not None and len(self.weights) != len(self.grids):
@@ -31,11 +40,13 @@ class Pyramid(Stage):
 
     @property
     def finest(self) -> tuple[int, int]:
+        """Rows and columns of the grid of cells, of which every region is made."""
         rows, columns = zip(*self.grids, strict=True)
         return lcm(*rows), lcm(*columns)
 
     @property
     def cell_count(self) -> int:
+        """In that grid."""
         return self.finest[0] * self.finest[1]
 
     def cells(self, positions: Array) -> Array:
@@ -43,38 +54,53 @@ class Pyramid(Stage):
         rows, columns = self.finest
         return (positions[:, 1] * rows).astype(np.int32) * columns + (positions[:, 0] * columns).astype(np.int32)
 
+    @property
+    def region_count(self) -> int:
+        """Over all its grids."""
+        return sum(rows * columns for rows, columns in self.grids)
+
+    @property
+    def members(self) -> Array:
+        """(regions, cells): true where a cell of the finest grid lies in the region."""
+        return _members(self.grids, self.finest)
+
     def pool(self, encoder: Encoder, patches: Patches, codebook: Codebook) -> Array:
-        """For each image, its regions' vectors end to end: grid after grid, each in reading order."""
-        members, statistics = _members(self.grids, self.finest), encoder.accumulate(patches, codebook)
-        by_image = np.ascontiguousarray(statistics, np.float32).reshape(-1, self.cell_count, statistics[0].size)
-        merged = _merge(by_image, members, encoder.by_maximum).reshape(-1, *statistics.shape[1:])
-        counts = np.bincount(patches.cells, minlength=patches.cell_count).reshape(-1, self.cell_count) @ members.T
-        vectors = encoder.finish(merged, np.maximum(counts, 1).astype(np.float32).ravel(), codebook)
-        vectors = normalise(vectors.reshape(len(by_image), len(members), -1).astype(np.float32, copy=False), self.norm)
-        if self.weights is not None:
-            weights = np.repeat(self.weights, [rows * columns for rows, columns in self.grids])
-            vectors = vectors * weights.astype(np.float32)[:, None]
-        return vectors.reshape(len(by_image), -1)
+        """One image's vector: its regions' vectors end to end, grid after grid and each in reading order."""
+        return self.finish(encoder, *self.merge(encoder, patches, codebook), codebook).ravel()
+
+    def merge(self, encoder: Encoder, patches: Patches, codebook: Codebook) -> tuple[Array, Array]:
+        """Each region's statistics (regions, ...), and its number of descriptors, at least 1."""
+        statistics = encoder.checked(encoder.accumulate(patches, codebook), "accumulate", self.cell_count)
+        merged = _merge(statistics.reshape(self.cell_count, -1), self.members, encoder.by_maximum)
+        counts = self.members @ np.bincount(patches.cells, minlength=self.cell_count)
+        return merged.reshape(-1, *statistics.shape[1:]), np.maximum(counts, 1).astype(np.float32)
+
+    def finish(self, encoder: Encoder, statistics: Array, counts: Array, codebook: Codebook) -> Array:
+        """The regions' vectors (regions, length), normalised and weighted."""
+        vectors = encoder.checked(encoder.finish(statistics, counts, codebook), "finish", len(counts))
+        vectors = normalise(vectors.reshape(len(counts), -1), self.norm)
+        if self.weights is None:
+            return vectors
+        weights = np.repeat(self.weights, [rows * columns for rows, columns in self.grids])
+        return vectors * weights.astype(np.float32)[:, None]
 
 
 @compiled
 def _merge(statistics: Array, members: Array, by_maximum: bool) -> Array:
-    """(images, cells, length) to (images, regions, length)."""
-    merged = np.empty((len(statistics), len(members), statistics.shape[2]), np.float32)
-    for image in range(len(merged)):
-        for region in range(len(members)):
-            held = merged[image, region]
-            held[:] = -np.inf if by_maximum else 0
-            for cell in range(members.shape[1]):
-                if members[region, cell]:
-                    for d, value in enumerate(statistics[image, cell]):
-                        held[d] = max(held[d], value) if by_maximum else held[d] + value
+    """(cells, length) to (regions, length)."""
+    merged = np.empty((len(members), statistics.shape[1]), np.float32)
+    for region in range(len(members)):
+        held = merged[region]
+        held[:] = -np.inf if by_maximum else 0
+        for cell in range(members.shape[1]):
+            if members[region, cell]:
+                for d, value in enumerate(statistics[cell]):
+                    held[d] = max(held[d], value) if by_maximum else held[d] + value
     return merged
 
 
 @cache
 def _members(grids: tuple[Grid, ...], finest: Grid) -> Array:
-    """(regions, cells): true where the cell lies in the region."""
     ys, xs = np.indices(finest).reshape(2, -1)
     regions = [
         ys * rows // finest[0] * columns + xs * columns // finest[1] == np.arange(rows * columns)[:, None]

@@ -5,45 +5,76 @@ from pydantic import PositiveFloat
 
 from pipeline.arrays import Array, normalise, signed_sqrt
 from pipeline.codebooks import Codebook
+from pipeline.compiling import compiled
 from pipeline.encoders.base import Encoder, Patches
 from pipeline.encoders.histograms import NeighbourCount, soft_weights
-from pipeline.simd import LANES, compiled, load, store
+from pipeline.simd import LANES, load, store
+
+ROUNDING = 1e-5  # a mean residual under this share of a descriptor's length counts as none
 
 
 class Vlad(Encoder):
-    """Summed residuals of each word (Jegou et al. 2010). Length k d."""
+    """Each word's sum of x - word, over the descriptors nearest to it (Jegou et al. 2010, eq. 1). Length k d.
 
-    intra: bool = True  # signed square root, then unit length for each word
+    Parameters
+    ----------
+    intra : take the signed square root, then give each word's part unit length.
+    """
+
+    intra: bool = True
 
     def accumulate(self, patches: Patches, codebook: Codebook) -> Array:
+        """(cells, k, d + 1): the residuals, then the count."""
         return _residual_sums(patches, np.ones_like(patches.nearest.distances), codebook)
 
     def finish(self, statistics: Array, counts: Array, codebook: Codebook) -> Array:
-        return intra_normalised(statistics[..., :-1]) if self.intra else statistics[..., :-1]
+        """(regions, k, d)."""
+        residuals, weights = statistics[..., :-1], statistics[..., -1]
+        if not self.intra:
+            return residuals
+        # Descriptors that equal their word, as flat ones do, leave only rounding, which must not be made unit length.
+        real = np.vecdot(residuals, residuals) > np.square(ROUNDING * codebook.unit * weights)
+        return intra_normalised(residuals) * real[..., None]
+
+    def entry_words(self, size: int, width: int) -> Array:
+        """(k d,)."""
+        return np.arange(size).repeat(width)
 
 
 class SuperVector(Encoder):
     """With p a word's mean weight: its mean weighted residual over sqrt(p), then s sqrt(p) (Zhou et al. 2010).
 
     Length k (d + 1).
+
+    Parameters
+    ----------
+    neighbours, sigma : of the weights, as for `Soft`.
+    mass : s, as a share of a normalised descriptor's length.
     """
 
     neighbours: NeighbourCount = 5
     sigma: PositiveFloat = 45.0
-    mass: PositiveFloat = 0.125  # s, as a share of a normalised descriptor's length
+    mass: PositiveFloat = 0.125
 
     @property
-    def searches(self) -> int:
+    def searches(self) -> int:  # type: ignore[override]
+        """Its `neighbours`."""
         return self.neighbours
 
     def accumulate(self, patches: Patches, codebook: Codebook) -> Array:
+        """(cells, k, d + 1): the weighted residuals, then the weight."""
         return _residual_sums(patches, soft_weights(patches.nearest.distances, self.sigma, codebook.unit), codebook)
 
     def finish(self, statistics: Array, counts: Array, codebook: Codebook) -> Array:
+        """(regions, k, d + 1)."""
         # With w a word's summed weight and n the count, p = w / n, and both parts are divided by sqrt(w n).
         vectors = statistics / np.sqrt(np.maximum(statistics[..., -1:], 1e-20) * counts[:, None, None])
         vectors[..., -1] *= self.mass * codebook.unit
         return vectors
+
+    def entry_words(self, size: int, width: int) -> Array:
+        """(k (d + 1),)."""
+        return np.arange(size).repeat(width + 1)
 
 
 def intra_normalised(blocks: Array) -> Array:

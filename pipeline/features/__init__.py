@@ -1,6 +1,6 @@
 """From an image to local descriptors."""
 
-from pipeline.features.base import Extractor
+from pipeline.features.base import Extractor, Features
 from pipeline.features.colour import ColourStatistics
 from pipeline.features.dense_sift import Phow, phow
 from pipeline.features.multiscale import MultiscaleSift
@@ -11,6 +11,7 @@ from pipeline.features.vlfeat import VlfeatPhow
 __all__ = [
     "ColourStatistics",
     "Extractor",
+    "Features",
     "MultiscaleSift",
     "PatchSift",
     "Phow",

@@ -7,18 +7,28 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from pipeline.arrays import Array
+from pipeline.compiling import compiled, inlined
 from pipeline.features.base import Extractor, grid_frames
-from pipeline.simd import compiled, inlined
 
 
 class ColourStatistics(Extractor):
+    """Each colour's mean and deviation in 4x4 bins (Clinchant et al. 2007).
+
+    Parameters
+    ----------
+    step : pixels between patches.
+    sizes : sides of a bin, in pixels.
+    """
+
     step: PositiveInt = 8
     sizes: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (6, 12)
 
     width: ClassVar[int] = 96
     colour: ClassVar[bool] = True
+    counts: ClassVar[bool] = False
 
     def extract(self, image: Array) -> tuple[Array, Array]:
+        """Frames (n, 3) and float32 descriptors (n, 96), of an RGB image."""
         sums, squares = cv2.integral2(image, sdepth=cv2.CV_64F)
         frames, descriptors = [], []
         for size in self.sizes:

@@ -10,9 +10,10 @@ from pydantic import Field, PositiveInt
 
 from pipeline import simd
 from pipeline.arrays import Array
+from pipeline.compiling import compiled, inlined
 from pipeline.features.base import Extractor, grid_frames
-from pipeline.features.pixels import as_pixels
-from pipeline.simd import LANES, absolute, at_most, compiled, full, inlined, load, maximum, minimum, store, total
+from pipeline.images.pixels import as_pixels
+from pipeline.simd import LANES, absolute, at_most, full, load, maximum, minimum, store, total
 
 ORIENTATIONS, WIDTH = 8, 128
 WINDOW = 1.5  # deviation of the Gaussian window, in bins
@@ -22,12 +23,22 @@ BinSize = Annotated[int, Field(ge=1, le=256)]
 
 
 class Phow(Extractor):
+    """Dense SIFT at several bin sizes, as VLFeat computes it (Bosch et al. 2007).
+
+    Parameters
+    ----------
+    step : pixels between patches.
+    sizes : sides of a bin, in pixels. A patch has 4x4 bins.
+    """
+
     step: PositiveInt = 3
     sizes: Annotated[tuple[BinSize, ...], Field(min_length=1)] = (4, 6, 8, 10)
 
+    width: ClassVar[int] = WIDTH
     unit: ClassVar[float] = 512.0
 
     def extract(self, image: Array) -> tuple[Array, Array]:
+        """Frames (n, 3) and uint8 descriptors (n, 128). Those of low contrast are zero."""
         frames = []
         for size in self.sizes:
             ys, xs = (np.arange(self.margin(size), extent - 3 * size, self.step) + 1.5 * size for extent in image.shape)
@@ -40,6 +51,7 @@ class Phow(Extractor):
         return np.concatenate(frames), descriptors
 
     def smoothed(self, image: Array, size: int) -> Array:
+        """The image, blurred for this bin size."""
         taps = 2 * int(np.ceil(4 * size / 6)) + 1
         return cv2.GaussianBlur(image, (taps, taps), size / 6, borderType=cv2.BORDER_REPLICATE)
 
@@ -67,7 +79,10 @@ class Phow(Extractor):
 def phow(image: ArrayLike, step: int = 3, sizes: Sequence[int] = (4, 6, 8, 10)) -> tuple[Array, Array]:
     """Frames (n, 3: x and y from 0, bin size) and uint8 descriptors (n, 128). Low-contrast descriptors are zero.
 
-    The image is grey, RGB or RGBA: uint8, uint16, or floats in 0..1. It is used at its full size.
+    Parameters
+    ----------
+    image : grey, RGB or RGBA; uint8, uint16, or floats in 0..1. It is used at its full size.
+    step, sizes : as for `Phow`.
     """
     return Phow(step=step, sizes=tuple(sizes)).extract(as_pixels(image))
 

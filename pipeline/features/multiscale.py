@@ -12,16 +12,25 @@ from pipeline.features.dense_sift import BinSize, Phow
 
 
 class MultiscaleSift(Extractor):
-    """Each scale has half the pixels of the one before, so all of them together cost twice the first."""
+    """Dense SIFT on ever smaller copies, each with half the pixels of the one before (Sanchez et al. 2013).
+
+    Parameters
+    ----------
+    step, size : pixels between patches, and the side of a bin, in each copy.
+    scales : how many copies. All of them together cost twice the first.
+    zoom : of the first.
+    """
 
     step: PositiveInt = 2
     size: BinSize = 4
     scales: Annotated[int, Field(ge=1, le=20)] = 7
-    zoom: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the first scale
+    zoom: Annotated[float, Field(gt=0, le=1)] = 1.0
 
+    width: ClassVar[int] = Phow.width
     unit: ClassVar[float] = Phow.unit
 
     def extract(self, image: Array) -> tuple[Array, Array]:
+        """Frames (n, 3) in the image's own pixels, and uint8 descriptors (n, 128)."""
         sift, extent = _Unsmoothed(step=self.step, sizes=(self.size,)), np.array(image.shape[::-1])
         frames, descriptors = [], []
         for factor in self.zoom * 0.5 ** (np.arange(self.scales) / 2):

@@ -1,6 +1,6 @@
 """SIFT on a grid of square patches, of the kind that Lazebnik et al. (2006) and Yang et al. (2009) use."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import cv2
 import numpy as np
@@ -8,8 +8,9 @@ from pydantic import Field, PositiveInt
 
 from pipeline import simd
 from pipeline.arrays import Array
+from pipeline.compiling import compiled
 from pipeline.features.base import Extractor, grid_frames
-from pipeline.simd import compiled, full, load, maximum, minimum, store, total
+from pipeline.simd import full, load, maximum, minimum, store, total
 
 ORIENTATIONS, BINS, WIDTH, WIDE = 8, 4, 128, 64
 COLUMN = BINS * ORIENTATIONS
@@ -18,10 +19,20 @@ _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)
 
 
 class PatchSift(Extractor):
+    """SIFT on a grid of square patches (Lazebnik et al. 2006).
+
+    Parameters
+    ----------
+    step, patch : pixels between patches, and their side.
+    """
+
     step: PositiveInt = 8
     patch: Annotated[int, Field(ge=BINS, le=1024)] = 16
 
+    width: ClassVar[int] = WIDTH
+
     def extract(self, image: Array) -> tuple[Array, Array]:
+        """Frames (n, 3) and float32 descriptors (n, 128), of unit length unless they are faint."""
         ys, xs = (np.arange((n - self.patch) % self.step // 2, n - self.patch + 1, self.step) for n in image.shape)
         bell = np.exp(-0.5 * (np.arange(-2, 3) / 0.8) ** 2)
         slope = -np.gradient(bell)

@@ -8,20 +8,31 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from pipeline import parallel
 from pipeline.arrays import Array
+from pipeline.compiling import compiled
 from pipeline.errors import InputError
-from pipeline.simd import compiled
 from pipeline.stage import Stage
 
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """A fitted `Reduction`."""
+    """A fitted `Reduction`.
 
-    unit: float  # the scale of the output: a normalised descriptor's length
+    Parameters
+    ----------
+    unit : the length of a normalised descriptor, after it.
+    root, positions : as in the `Reduction`.
+    mean, axes : (d,) and (d, dimensions), of the PCA.
+    """
+
+    unit: float
     root: bool = False
     positions: float = 0.0
     mean: Array | None = None
-    axes: Array | None = None  # (input width, output width)
+    axes: Array | None = None
+
+    def input_width(self, output_width: int) -> int:
+        """The length of the descriptors that it was fitted on."""
+        return output_width - 2 * bool(self.positions) if self.axes is None else len(self.axes)
 
     def apply(self, descriptors: Array, positions: Array) -> Array:
         """`positions` are (x, y) as shares of the image's width and height."""
@@ -42,22 +53,36 @@ class Projection:
 
 
 class Reduction(Stage):
-    root: bool = False  # RootSIFT (Arandjelovic and Zisserman 2012)
+    """What happens to descriptors before the codebook, in this order.
+
+    Parameters
+    ----------
+    root : RootSIFT (Arandjelovic and Zisserman 2012): the signed root of the L1-normalised descriptor.
+    dimensions : how many principal components to keep; all, unrotated, if unset.
+    whiten : give each of those unit variance.
+    positions : weight of the appended x and y (Sanchez et al. 2012).
+    """
+
+    root: bool = False
     dimensions: PositiveInt | None = None
     whiten: bool = False
-    positions: NonNegativeFloat = 0.0  # weight of the appended (x, y) (Sanchez et al. 2012)
+    positions: NonNegativeFloat = 0.0
 
     def model_post_init(self, _: Any) -> None:
         if self.whiten and self.dimensions is None:
             raise InputError("whitening needs PCA: set projection.dimensions")
 
     def width(self, given: int) -> int:
+        """Of its output, for descriptors of `given` numbers."""
         return (self.dimensions or given) + 2 * bool(self.positions)
 
     def fit(self, descriptors: Array, unit: float) -> Projection:
+        """From descriptors (n, d) whose length, when normalised, is `unit`."""
         unit = 1.0 if self.root else unit
         if self.dimensions is None:
             return Projection(unit, self.root, self.positions)
+        if descriptors.shape[1] < self.dimensions:
+            raise InputError(f"projection.dimensions={self.dimensions} is past the descriptor's {descriptors.shape[1]}")
         if len(descriptors) <= self.dimensions:
             raise InputError(f"projection.dimensions={self.dimensions} needs more than {len(descriptors)} descriptors")
         from sklearn.decomposition import PCA
@@ -83,10 +108,11 @@ def _centred(descriptors: Array, mean: Array, root: bool) -> Array:
         if root:
             mass = 0
             for d in range(len(mean)):
-                mass += descriptors[n, d]
+                mass += abs(descriptors[n, d])
             scale = np.float32(1 / mass if mass > 0 else 0)
             for d in range(len(mean)):
-                result[n, d] = np.sqrt(descriptors[n, d] * scale) - mean[d]
+                height = np.sqrt(abs(descriptors[n, d]) * scale)
+                result[n, d] = (-height if descriptors[n, d] < 0 else height) - mean[d]
         else:
             for d in range(len(mean)):
                 result[n, d] = descriptors[n, d] - mean[d]

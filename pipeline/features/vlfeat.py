@@ -9,11 +9,19 @@ from pipeline.features.dense_sift import CONTRAST, WINDOW, Phow
 
 
 class VlfeatPhow(Phow):
+    """`Phow`, computed by VLFeat itself.
+
+    Parameters
+    ----------
+    step, sizes : as for `Phow`.
+    """
+
     def model_post_init(self, _: Any) -> None:
         if find_spec("cyvlfeat") is None:
-            raise InputError("features=vlfeat needs cyvlfeat: install VLFeat's library, then run `make setup-peers`")
+            raise InputError("features=vlfeat needs cyvlfeat: install VLFeat's library, then run `make setup-vlfeat`")
 
     def fill(self, smoothed: Array, size: int, descriptors: Array) -> None:
+        """Write the descriptors (n, 128) of one bin size."""
         # cyvlfeat's own `phow` departs from VLFeat's in its window and by a one-pixel shift, so `dsift` is used.
         from cyvlfeat.sift import dsift
 

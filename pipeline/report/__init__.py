@@ -1,1 +1,1 @@
-"""Tables, plots and pages, drawn from run folders alone. Published figures are read here and nowhere else."""
+"""Comparisons, tables, plots and pages, for any runs."""

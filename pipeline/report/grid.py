@@ -1,6 +1,7 @@
 """A table of text, in each format that we write."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
@@ -11,10 +12,14 @@ _LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"} |
 
 @dataclass(frozen=True)
 class Grid:
+    """A caption over rows of cells, the header first. Cells are figures, set to the right, unless they are `prose`."""
+
     caption: str
-    rows: list[list[str]]  # the header first
+    rows: list[list[str]]
+    prose: bool = False
 
     def plain(self) -> str:
+        """For a terminal, without control characters."""
         rows = [[re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", cell) for cell in row] for row in self.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
@@ -23,24 +28,30 @@ class Grid:
         return "\n".join([self.caption, "", *lines, ""][: None if lines else 2])
 
     def markdown(self) -> str:
+        """With whatever Markdown or HTML would act on escaped."""
         header, *body = ([_markdown(cell) for cell in row] for row in self.rows)
         lines = [f"| {' | '.join(row)} |" for row in (header, [":--", *["--:"] * (len(header) - 1)], *body)]
         return "\n".join([_markdown(self.caption), "", *lines, ""])
 
-    def latex(self) -> str:
+    def latex(self, booktabs: bool = False) -> str:
+        """A float. With `booktabs` it has that package's rules; without, it needs no package."""
+        top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
         header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self.rows)
-        tabular = [
+        lines = [
+            r"\begin{table*}",
+            r"\centering\small" if booktabs else r"\centering\scriptsize",
+            rf"\caption{{{_latex(self.caption)}}}",
             rf"\begin{{tabular}}{{l{'r' * (len(self.rows[0]) - 1)}}}",
-            r"\hline",
-            header,
-            r"\hline",
-            *body,
-            r"\hline",
+            *(top, header, middle, *body, bottom),
+            r"\end{tabular}",
+            r"\end{table*}",
         ]
-        caption = rf"\caption{{{_latex(self.caption)}}}"
-        return "\n".join(
-            [r"\begin{table*}", r"\centering\scriptsize", caption, *tabular, r"\end{tabular}", r"\end{table*}", ""]
-        )
+        return "\n".join([*lines, ""])
+
+
+def show(grids: Iterable[Grid]) -> None:
+    """Print to standard output."""
+    print("\n".join(grid.plain() for grid in grids), end="")
 
 
 def _markdown(text: str) -> str:

@@ -1,1 +1,1 @@
-"""Settings, planning, the cache, engines and run records."""
+"""Doing the work: the plan, the cache and the engines."""

@@ -1,22 +1,19 @@
-"""What jobs will cost, and how to take them a few at a time so that their vectors fit on disk."""
+"""What jobs need on disk, and how to take them a few at a time so that it fits."""
 
 import logging
 import shutil
-import time
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
-import numpy as np
-
-from pipeline import parallel
-from pipeline.codebooks import Codebook
-from pipeline.datasets import Picture
-from pipeline.embedding import Channel, Embedding, View, embed
 from pipeline.errors import InputError
-from pipeline.features import Projection
-from pipeline.recipe import Recipe
+from pipeline.grouping import distinct, grouped
+from pipeline.models import Channel
+from pipeline.models.encoding import Description
 from pipeline.run.cache import size_of
-from pipeline.run.jobs import Job, grouped
+from pipeline.run.features import folder_of, packed
+from pipeline.run.jobs import Job
+from pipeline.run.probing import probe, width_of
 from pipeline.run.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -24,126 +21,119 @@ log = logging.getLogger(__name__)
 MAX_LENGTH = 20_000_000  # numbers in an image's vector
 MAX_SUPPORT_BYTES = 4_000_000_000  # an exact kernel holds its training vectors in memory
 CODEBOOKS_A_WAVE = 48
-LONG_RUN = 3000  # images times jobs
-SHORTLIST_WORDS = 280  # a shortlist search costs about as much as an exact one among this many words
+FEATURES_SHARE = 0.75  # of the disk budget, at most, for costly descriptors
 
 
-def waves(jobs: Sequence[Job], workspace: Workspace) -> tuple[list[list[Job]], bool]:
-    """Jobs in groups that share passes over the images, and whether there is room to keep every vector afterwards.
+class Waves(NamedTuple):
+    """Jobs in groups that share passes over the images; whether every vector can be kept; the most bytes at once."""
 
-    Refuses what cannot be done, and announces a long run.
-    """
+    groups: list[list[Job]]
+    keep: bool
+    disk: int
+
+
+def costly_descriptions(jobs: Sequence[Job]) -> dict[Description, list[tuple[Job, int]]]:
+    """Each description whose features ask to be kept, with the jobs and channels that need it."""
+    found: dict[Description, list[tuple[Job, int]]] = {}
     for job in jobs:
-        _require_within_limits(job)
-    all_vectors = vector_bytes(jobs, with_test=True)
-    keep = all_vectors <= workspace.disk
+        for position, each in enumerate(job.codebooks):
+            for mirrored in {False, job.recipe.mirror} if each.channel.features.cached else ():
+                found.setdefault(Description(each.reader, each.channel.features.whole, mirrored), []).append(
+                    (job, position)
+                )
+    return found
+
+
+def features_that_fit(jobs: Sequence[Job], workspace: Workspace) -> tuple[dict[Description, str], int]:
+    """The folder of each description that there is room to keep, and the bytes that those will take."""
+    folders, total = {}, 0
+    for description, users in costly_descriptions(jobs).items():
+        job, position = users[0]
+        frames, descriptors, _ = packed(probe(job.codebooks[position].of_whole, workspace))
+        images = {
+            job.split.collection.digests[row]
+            for job, _ in distinct(users, lambda user: user[0].split)
+            for row in (*job.split.train, *job.split.test)
+        }
+        size = len(images) * (frames.nbytes + descriptors.nbytes + 1000)
+        if total + size <= FEATURES_SHARE * workspace.disk:
+            folders[description], total = folder_of(description), total + size
+        elif not workspace.quiet:
+            log.info("Descriptors would take %.1f GB, so they are not kept; raise disk_gb to save time.", size / 1e9)
+    return folders, total
+
+
+def waves(jobs: Sequence[Job], room: int, workspace: Workspace) -> Waves:
+    """Group the jobs so that each group's vectors fit in `room` bytes. What cannot be done is refused."""
+    for job in jobs:
+        _require_within_limits(job, vector_length(job, workspace))
     groups: list[list[Job]] = [[]]
     for same_images in grouped(jobs, lambda job: job.split.identity["train"]).values():
-        for sharing in grouped(same_images, lambda job: job.draws[0].codebook_key).values():
-            for joining in [sharing] if vector_bytes(sharing) <= workspace.disk else [[job] for job in sharing]:
+        for sharing in grouped(same_images, _first_codebook).values():
+            for joining in [sharing] if vector_bytes(sharing, workspace) <= room else [[job] for job in sharing]:
                 joined = groups[-1] + joining
-                codebooks = len({job.draws[0].codebook_key for job in joined})
-                if groups[-1] and (vector_bytes(joined) > workspace.disk or codebooks > CODEBOOKS_A_WAVE):
+                crowded = len(grouped(joined, _first_codebook)) > CODEBOOKS_A_WAVE
+                if groups[-1] and (crowded or vector_bytes(joined, workspace) > room):
                     groups.append([])
                 groups[-1] += joining
+    everything = vector_bytes(jobs, workspace, with_test=True)
+    if everything <= room:
+        return Waves(groups, True, everything)
+    return Waves(groups, False, max(vector_bytes(group, workspace) for group in groups))
 
-    samples = {
-        d.key: d.sampling.size * d.extractor.width for job in jobs for draw in job.draws for d in (draw, draw.plain)
-    }
-    new_samples = sum(size for key, size in samples.items() if not (workspace.cache.root / key).exists())
-    vectors = all_vectors if keep else max(map(vector_bytes, groups))
-    free = shutil.disk_usage(workspace.cache.root).free + size_of(workspace.cache.root / "vectors")
-    if vectors + new_samples > free:
+
+def sample_bytes(jobs: Sequence[Job], workspace: Workspace) -> int:
+    """Of the samples that are still to be drawn, at a byte a number."""
+    samples = distinct(
+        (one for job in jobs for each in job.codebooks for one in (each, each.plain)), lambda one: one.sample_key
+    )
+    missing = [each for each in samples if not workspace.cache.path(each.sample_key).exists()]
+    return sum(each.sampling.size * width_of(each, workspace) for each in missing)
+
+
+def require_disk(needed: int, workspace: Workspace) -> None:
+    """Refuse a run for which the disk is too small, even without the vectors of earlier runs."""
+    root = workspace.cache.root
+    if needed > (free := shutil.disk_usage(root).free) and needed > (free := free + size_of(root / "vectors")):
         raise InputError(
-            f"this run needs {(vectors + new_samples) / 1e9:.1f} GB in {workspace.cache.root}, which has room for "
-            f"{free / 1e9:.1f} GB: set BOVW_CACHE to a larger disk, run `bovw cache --clear`, or lower disk_gb"
+            f"this run needs {needed / 1e9:.1f} GB in {root}, which has room for {free / 1e9:.1f} GB: "
+            "set BOVW_CACHE to a larger disk, run `bovw cache --clear`, or lower disk_gb"
         )
-    if not workspace.quiet and sum(len(job.split.train) + len(job.split.test) for job in jobs) > LONG_RUN:
-        minutes = _seconds(groups, workspace) / parallel.thread_count() / 60
-        log.info("Estimate: %.0f min, and %.1f GB of disk.", max(minutes, 1), (vectors + new_samples) / 1e9)
-    return groups, keep
 
 
-def vector_bytes(jobs: Sequence[Job], with_test: bool = False) -> int:
+def vector_bytes(jobs: Sequence[Job], workspace: Workspace, with_test: bool = False) -> int:
     """With their kernel matrices, which are kept beside them. At most: pruning shortens vectors."""
     total = 0
-    for job in {job.vectors_key: job for job in jobs}.values():
-        count = len(job.split.train)
-        total += 4 * vector_length(job.recipe) * (count + with_test * len(job.split.test))
-        total += 4 * count**2 * (count <= job.recipe.svm.primal_above)
+    for job in distinct(jobs, lambda job: job.vectors_key):
+        total += 4 * vector_length(job, workspace) * (len(job.split.train) + with_test * len(job.split.test))
+    for job in distinct(
+        (job for job in jobs if len(job.split.train) <= job.svm.primal_above), lambda job: job.matrix_key
+    ):
+        total += 4 * len(job.split.train) ** 2
     return total
 
 
-@cache
-def vector_length(recipe: Recipe) -> int:
-    """Found by trying the encoder on random words, so that an encoder need not state it."""
-    regions = sum(rows * columns for rows, columns in recipe.pyramid.grids)
-    books = [channel.codebook for channel in _stand_in(recipe, recipe.codebook.size).channels]
-    return regions * sum(len(recipe.encoder.encode(book.words[:8], book)) for book in books)
+def vector_length(job: Job, workspace: Workspace) -> int:
+    """Numbers in an image's vector, as it is stored."""
+    return sum(_channel_length(each.channel, width_of(each, workspace)) for each in job.codebooks)
 
 
-def _require_within_limits(job: Job) -> None:
-    recipe, count, length = job.recipe, len(job.split.train), vector_length(job.recipe)
+@lru_cache(maxsize=1024)
+def _channel_length(channel: Channel, width: int) -> int:
+    return channel.pyramid.region_count * len(channel.entry_words(width))
+
+
+def _first_codebook(job: Job) -> str:
+    return job.codebooks[0].codebook_key
+
+
+def _require_within_limits(job: Job, length: int) -> None:
+    kernel, count = job.recipe.kernel, len(job.split.train)
     if length > MAX_LENGTH:
         raise InputError(f"each image's vector would hold {length:,} numbers, past {MAX_LENGTH:,}: lower codebook.size")
-    if not recipe.kernel.explicit and (count > recipe.svm.primal_above or 4 * count * length > MAX_SUPPORT_BYTES):
+    if not kernel.explicit and (count > job.svm.primal_above or 4 * count * length > MAX_SUPPORT_BYTES):
         raise InputError(
-            f"the exact {type(recipe.kernel).__name__} kernel holds all training vectors and their square matrix in "
-            f"memory. It takes up to svm.primal_above={recipe.svm.primal_above} images and "
+            f"the exact {kernel.kind()} kernel holds all training vectors and their square matrix in "
+            f"memory. It takes up to svm.primal_above={job.svm.primal_above} images and "
             f"{MAX_SUPPORT_BYTES / 1e9:.0f} GB, not {count} and {4 * count * length / 1e9:.1f}: use kernel=chi2_map"
         )
-
-
-def _stand_in(recipe: Recipe, size: int) -> Embedding:
-    """An embedding of the right shape, with random words."""
-    rng, channels = np.random.default_rng(0), []
-    for extractor in recipe.extractors:
-        reduction, unit = recipe.reduction(extractor), extractor.unit
-        axes = np.eye(extractor.width, reduction.dimensions, dtype=np.float32) if reduction.dimensions else None
-        words = rng.integers(0, 80, (size, reduction.width(extractor.width))) * np.float32(unit / 512)
-        book = Codebook(words, unit, None, np.full_like(words, unit**2 / 200), np.full(size, 1 / size), np.ones(size))
-        channels.append(Channel(Projection(unit, positions=reduction.positions, axes=axes), book))
-    return Embedding(recipe, channels)
-
-
-def _seconds(groups: list[list[Job]], workspace: Workspace) -> float:
-    """Core seconds, scaled up from trials on one image."""
-
-    @cache
-    def trial(recipe: Recipe, size: int, picture: Picture) -> tuple[float, float, int]:
-        embeddings = [_stand_in(recipe, size)]
-        count = len(View(picture).features(recipe.image, recipe.features)[0])
-        extraction = _time(lambda: View(picture).features(recipe.image, recipe.features))
-        return extraction, max(_time(lambda: embed([picture], embeddings)) - extraction, 0), max(count, 1)
-
-    square, total = np.ones((768, 768), np.float32), 0.0
-    product = _time(lambda: square @ square.copy()) / 768**3
-    for group in groups:
-        for same_images in grouped(group, lambda job: job.split.identity["train"]).values():
-            split = same_images[0].split
-            images, picture = len(split.train) + len(split.test), split.collection.pictures[0]
-            for number, (job, *_) in enumerate(grouped(same_images, lambda job: job.draws[0].codebook_key).values()):
-                recipe, size = job.recipe, job.recipe.codebook.size
-                searched = min(size // 3, SHORTLIST_WORDS) if job.draws[0].coarse_learner else size
-                extraction, encoding, count = trial(recipe, searched, picture)
-                total += images * (encoding + extraction * (number == 0))
-                if not (workspace.cache.root / job.draws[0].learned_key(recipe.codebook)).exists():
-                    total += 20 * trial(recipe, size, picture)[1] * recipe.sample.size / count
-        for job in group:
-            rows = min(len(job.split.train), job.recipe.svm.primal_above)
-            total += (
-                rows
-                * len(job.split.train)
-                * vector_length(job.recipe)
-                * product
-                * (2 if job.recipe.kernel.norm == "l1" else 0.7)
-            )
-    return total
-
-
-def _time(work: Callable[[], object]) -> float:
-    with parallel.threads(1):
-        work()  # may compile
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start

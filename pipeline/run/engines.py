@@ -1,9 +1,8 @@
 """Where tasks run. An engine is an ordered, lazy map; the same tasks run on either."""
 
-from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -12,26 +11,30 @@ from pydantic import PositiveFloat
 
 from pipeline import parallel
 from pipeline.errors import InputError
-from pipeline.memory import reuse_freed_memory
-from pipeline.stage import Stage
-
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-
-
-class Engine(Stage):
-    @abstractmethod
-    def open(self, workers: int) -> AbstractContextManager[Mapper]: ...
+from pipeline.process import tune_process
+from pipeline.settings.resources import Engine, Mapper
 
 
 class Local(Engine):
+    """Threads in this process."""
+
     @contextmanager
     def open(self, workers: int) -> Iterator[Mapper]:
+        """The threads of `pipeline.parallel`."""
         yield parallel.each
 
 
 class Dask(Engine):
-    address: str | None = None  # of a running scheduler; if unset, a cluster is started on this machine's loopback
-    timeout: PositiveFloat = 60  # seconds to wait for the scheduler, and for its first worker
+    """A Dask cluster.
+
+    Parameters
+    ----------
+    address : of a running scheduler. If unset, a cluster is started on this machine's loopback.
+    timeout : seconds to wait for the scheduler, and for its first worker.
+    """
+
+    address: str | None = None
+    timeout: PositiveFloat = 60
 
     def model_post_init(self, _: Any) -> None:
         if find_spec("distributed") is None:
@@ -39,6 +42,7 @@ class Dask(Engine):
 
     @contextmanager
     def open(self, workers: int) -> Iterator[Mapper]:
+        """Join the cluster, or start one of this many processes."""
         from distributed import Client, LocalCluster
 
         with ExitStack() as stack:
@@ -58,7 +62,7 @@ class Dask(Engine):
                 client.wait_for_workers(1, self.timeout)
             except (OSError, TimeoutError):
                 raise InputError(f"no Dask scheduler with a worker answered at engine.address={self.address}") from None
-            client.run(reuse_freed_memory)
+            client.run(tune_process)
             yield partial(_dask_map, client)
 
 

@@ -1,121 +1,150 @@
-"""A job is one embedding with its SVMs. Its keys name each stage's result by all that the result depends on."""
+"""The units of a plan, with the cache keys of their results."""
 
-import inspect
-import json
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import xxhash
 
 from pipeline.arrays import Array
-from pipeline.codebooks import KMeans, Learner, Sampling
+from pipeline.classify import Svm
+from pipeline.codebooks import KMeans, Sampling
 from pipeline.datasets import Split
-from pipeline.features import Extractor
-from pipeline.recipe import Recipe
-from pipeline.stage import Stage
-
-VERSION = 2  # of the code between the stages; raise it when that changes a result
-Item = TypeVar("Item")
-
-
-def key(kind: str, *inputs: Any) -> str:
-    return f"{kind}/{xxhash.xxh3_128_hexdigest(json.dumps([VERSION, *inputs], default=_identity).encode())}"
-
-
-def _identity(stage: Stage) -> Any:
-    return stage.kind(), _revision(type(stage)), dict(stage)
-
-
-@cache
-def _revision(kind: type[Stage]) -> Any:
-    """A user's own stage is also known by its source, so that editing it never meets a stale entry."""
-    if kind.__module__.startswith("pipeline."):
-        return kind.version
-    source = Path(getattr(inspect.getmodule(kind), "__file__", None) or "")
-    return kind.version, xxhash.xxh3_128_hexdigest(source.read_bytes()) if source.is_file() else id(kind)
-
-
-def grouped(items: Iterable[Item], by: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
-    groups: dict[Any, list[Item]] = {}
-    for item in items:
-        groups.setdefault(by(item), []).append(item)
-    return groups
+from pipeline.images import Reader
+from pipeline.models import Channel, Recipe
+from pipeline.models.encoding import Description
+from pipeline.run.keys import key
 
 
 @dataclass(frozen=True, eq=False)
-class Draw:
-    """A sample of one extractor's descriptors from a split's training images."""
+class CodebookJob:
+    """One channel's codebook, from a sample of a split's training images. `target` is a tailored codebook's class."""
 
-    recipe: Recipe
-    extractor: Extractor
+    channel: Channel
     split: Split
-    sampling: Sampling
-    target: int | None
+    seed: int
+    target: int | None = None
+
+    @property
+    def sampling(self) -> Sampling:
+        """How its sample is drawn."""
+        return self.channel.sample
 
     @cached_property
-    def key(self) -> str:
-        return key(
-            "samples", self.split.identity["train"], self.recipe.image, self.extractor, self.sampling, self.target
+    def reader(self) -> Reader:
+        """The channel's, with the range of the training images."""
+        levels = self.split.collection.levels
+        return self.channel.image if levels is None else self.channel.image.fitted(levels[self.split.train])
+
+    @property
+    def description(self) -> Description:
+        """The features that it samples."""
+        return Description(self.reader, self.channel.features)
+
+    @cached_property
+    def plain(self) -> "CodebookJob":
+        """With the sample that ignores labels. PCA and coarse clusters come from it, so all codebooks share them."""
+        if self.sampling == self.sampling.plain():
+            return self
+        return CodebookJob(self.channel.model_copy(update={"sample": self.sampling.plain()}), self.split, self.seed)
+
+    @property
+    def of_whole(self) -> "CodebookJob":
+        """With the extractor whose output this one's is a share of."""
+        return CodebookJob(
+            self.channel.model_copy(update={"features": self.channel.features.whole}), self.split, self.seed
         )
 
     @cached_property
-    def plain(self) -> "Draw":
-        """The sample that ignores labels. PCA and coarse cells come from it, so that all codebooks share them."""
-        return Draw(self.recipe, self.extractor, self.split, self.sampling.plain(), None)
+    def coarse(self) -> "CodebookJob | None":
+        """What learns the shortlist's clusters, if a shortlist is used."""
+        if not self.channel.shortlist:
+            return None
+        learner = KMeans(size=self.channel.shortlist.cluster_count(self.channel.codebook.size), iterations=10)
+        return CodebookJob(self.plain.channel.model_copy(update={"codebook": learner}), self.split, self.seed)
+
+    @cached_property
+    def sample_key(self) -> str:
+        """Of its descriptors, before any projection."""
+        images = self.split.identity["train"], self.reader, self.channel.features
+        return key("samples", images, self.sampling, self.target, self.seed)
 
     @cached_property
     def projection_key(self) -> str:
-        return key("projections", self.plain.key, self.recipe.reduction(self.extractor))
+        """Of its fitted projection."""
+        return key("projections", self.plain.sample_key, self.channel.projection)
 
-    def learned_key(self, learner: Learner) -> str:
-        return key("codebooks", self.key, self.projection_key, learner)
-
-    @property
-    def coarse_learner(self) -> Learner | None:
-        """What learns the shortlist's cells, if a shortlist is used."""
-        search = self.recipe.search
-        used = search and self.recipe.encoder.searches and self.recipe.codebook.size >= search.min_words
-        return KMeans(size=search.cell_count(self.recipe.codebook.size), iterations=10) if search and used else None
+    @cached_property
+    def learned_key(self) -> str:
+        """Of the codebook as its learner gives it."""
+        return key("codebooks", self.sample_key, self.projection_key, self.channel.codebook)
 
     @cached_property
     def codebook_key(self) -> str:
         """Of the codebook as encoding uses it: learned, then pruned, then given its shortlist."""
-        learned, search = self.learned_key(self.recipe.codebook), self.coarse_learner and self.recipe.search
-        return key("codebooks", learned, self.recipe.pruning, search) if self.recipe.pruning or search else learned
+        pruning, shortlist = self.channel.pruning, self.channel.shortlist
+        return key("codebooks", self.learned_key, pruning, shortlist) if pruning or shortlist else self.learned_key
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """One embedding on one split, with its SVMs.
+
+    Parameters
+    ----------
+    recipe, svm, split, seed : its settings.
+    target : the one class that it scores, if its codebooks are tailored.
+    holdouts : each marks some training images, to be scored as well by SVMs that train on the others.
+    """
+
     recipe: Recipe
+    svm: Svm
     split: Split
-    target: int | None  # the one class that it scores, if its codebook is tailored
+    seed: int
+    target: int | None = None
+    holdouts: list[Array] = field(default_factory=list)
 
     @classmethod
-    def all_for(cls, recipe: Recipe, split: Split) -> list["Job"]:
-        targets = range(len(split.collection.classes)) if recipe.sample.tailored else [None]
-        return [cls(recipe, split, target) for target in targets]
+    def all_for(
+        cls, recipe: Recipe, svm: Svm, split: Split, seed: int, holdouts: list[Array] | None = None
+    ) -> list["Job"]:
+        """One job or, with tailored codebooks, one a class."""
+        targets = range(len(split.collection.classes)) if recipe.tailored else [None]
+        return [cls(recipe, svm, split, seed, target, holdouts or []) for target in targets]
 
     @property
     def labels(self) -> Array:
+        """(training images, its classes)."""
         return self.split.labels if self.target is None else self.split.labels[:, [self.target]]
 
     @cached_property
-    def draws(self) -> list[Draw]:
-        return [Draw(self.recipe, each, self.split, self.recipe.sample, self.target) for each in self.recipe.extractors]
+    def codebooks(self) -> list[CodebookJob]:
+        """One for each channel."""
+        return [
+            CodebookJob(channel, self.split, self.seed, self.target if channel.sample.tailored else None)
+            for channel in self.recipe.channels
+        ]
 
     @cached_property
     def vectors_key(self) -> str:
-        recipe = self.recipe
-        pooling = recipe.encoder, recipe.pyramid, recipe.kernel, recipe.mirror, recipe.colour and recipe.colour_weight
-        return key("vectors", [draw.codebook_key for draw in self.draws], pooling)
+        """Of the folder that holds its vectors and their kernel matrices."""
+        channels = [
+            (job.codebook_key, job.channel.encoder, job.channel.pyramid, job.channel.weight) for job in self.codebooks
+        ]
+        return key("vectors", channels, self.recipe.mirror, self.recipe.kernel.preparation)
 
     @cached_property
-    def machine_key(self) -> str:
-        return key("machines", self.vectors_key, self.recipe.svm)
+    def matrix_key(self) -> str:
+        """Of the kernel's sums over the training images."""
+        return key(self.vectors_key, self.recipe.kernel.additive)
+
+    @cached_property
+    def svms_key(self) -> str:
+        """Of its trained SVMs."""
+        holdouts = xxhash.xxh3_128_hexdigest(np.array(self.holdouts, bool).tobytes())
+        return key("svms", self.vectors_key, self.recipe.kernel, self.svm, self.target, holdouts)
 
     @cached_property
     def scores_key(self) -> str:
-        return key("scores", self.machine_key, self.split.identity["test"])
+        """Of its test images' scores."""
+        return key("scores", self.svms_key, self.split.identity["test"])

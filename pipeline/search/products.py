@@ -1,110 +1,119 @@
-"""Dot products of words with descriptors: the only code that differs by processor.
+"""Dot products of words with descriptors: the only part of the search that differs by processor.
 
-Descriptors lie in tiles of 64, one a lane. With AVX-512 VNNI, six words by a tile are summed in registers, as bytes
-where both sides are bytes. Elsewhere BLAS multiplies a chunk of words by the tile, and products are read from that.
+Descriptors lie in tiles, one a lane, and six words by a tile are summed in registers. Where both sides are bytes, a
+lane holds several, which one instruction multiplies and adds. Those sums are exact, so every processor gives the same.
 """
 
-import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.registry import cpu_target
-from numba.extending import overload
+from numba.core import cgutils
 
 from pipeline import simd
 from pipeline.arrays import Array
-from pipeline.simd import I32, LANES, Typed, full, load
-
-WORDS, TILE = 6, 64
-CHUNK = 20 * WORDS  # whose products fit the first-level cache
+from pipeline.processor import FEATURES, WIDE
+from pipeline.simd import I32, Typed
 
 
-def in_registers() -> bool:
-    """BOVW_SEARCH=blas turns the register path off, to compare the two."""
-    features = cpu_target.target_context.codegen().magic_tuple()[2]
-    return "+avx512vnni" in features and os.environ.get("BOVW_SEARCH") != "blas"
+class Instruction(NamedTuple):
+    """One that multiplies the integers in each 32-bit lane of two registers, and adds them up.
 
-
-def chunk_products(words: Array, start: int, stop: int, tiles: Array, tile: int, products: Array | None) -> None:
-    """Prepare the products of a chunk of words with a tile. `products` is BLAS's room, or None. Compiled code only."""
-    raise NotImplementedError
-
-
-def six_products(words: Array, start: int, word: int, tiles: Array, tile: int, products: Array | None) -> Any:
-    """The tile's products with six words from `word` on, in the chunk that begins at `start`. Compiled code only."""
-    raise NotImplementedError
-
-
-@overload(chunk_products, strict=False)
-def _chunk_products(words: Any, start: Any, stop: Any, tiles: Any, tile: Any, products: Any) -> Any:
-    def by_blas(words: Array, start: int, stop: int, tiles: Array, tile: int, products: Array) -> None:
-        np.dot(words[start:stop], tiles[tile], products[: stop - start])
-
-    return (lambda words, start, stop, tiles, tile, products: None) if products == types.none else by_blas
-
-
-@overload(six_products, strict=False, jit_options=simd.INLINE)
-def _six_products(words: Any, start: Any, word: Any, tiles: Any, tile: Any, products: Any) -> Any:
-    def from_blas(words: Array, start: int, word: int, tiles: Array, tile: int, products: Array) -> Any:
-        at = (word - start) * TILE
-        a, b, c = load(products, at, TILE), load(products, at + TILE, TILE), load(products, at + 2 * TILE, TILE)
-        at += 3 * TILE
-        return a, b, c, load(products, at, TILE), load(products, at + TILE, TILE), load(products, at + 2 * TILE, TILE)
-
-    def summed(words: Array, start: int, word: int, tiles: Array, tile: int, products: None) -> Any:
-        width = words.shape[1]
-        a = b = c = d = e = f = full(0, TILE)
-        for step in range(width):
-            at, column = word * width + step, (tile * width + step) * TILE
-            a = _add_products(a, words, at, tiles, column)
-            b = _add_products(b, words, at + width, tiles, column)
-            c = _add_products(c, words, at + 2 * width, tiles, column)
-            d = _add_products(d, words, at + 3 * width, tiles, column)
-            e = _add_products(e, words, at + 4 * width, tiles, column)
-            f = _add_products(f, words, at + 5 * width, tiles, column)
-        return (
-            _value(a, tiles),
-            _value(b, tiles),
-            _value(c, tiles),
-            _value(d, tiles),
-            _value(e, tiles),
-            _value(f, tiles),
-        )
-
-    return summed if products == types.none else from_blas
-
-
-@simd.generated
-def _add_products(_: Any, sums: Any, words: Any, at: Any, tiles: Any, column: Any) -> Typed:
-    """Add one element of a word times the same element of 64 descriptors.
-
-    An int32 element holds four bytes, signed in words and unsigned in descriptors; its sums are int32 bits.
+    Parameters
+    ----------
+    name, feature : for people, and for LLVM.
+    intrinsic, lanes : LLVM's name for it, and the lanes of its registers.
+    operand : the integers that it takes: four bytes to a lane, or two widened to 16 bits.
+    centre : subtracted from the words, for an instruction that takes them as signed.
     """
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        element = context.get_data_type(tiles.dtype)
-        wide = ir.VectorType(element, TILE)
-        word = builder.load(simd.address(context, builder, words, args[1], args[2], element))
-        descriptors = builder.load(simd.address(context, builder, tiles, args[3], args[4], wide), align=1)
-        operands = [builder.bitcast(args[0], wide), descriptors, simd.broadcast(builder, word, TILE)]
-        if element != I32:
-            return simd.call(builder, f"llvm.fma.v{TILE}f32", wide, [*operands[1:], operands[0]])
-        parts = []
-        for start in range(0, TILE, LANES):
-            registers = [simd.lanes(builder, v, v, range(start, start + LANES)) for v in operands]
-            parts.append(simd.call(builder, "llvm.x86.avx512.vpdpbusd.512", registers[0].type, registers))
-        return builder.bitcast(simd.joined(builder, parts), args[0].type)
+    name: str
+    feature: str
+    intrinsic: str | None
+    lanes: int
+    operand: type[np.integer[Any]]
+    centre: int
 
-    return sums(sums, words, types.intp, tiles, types.intp), generate
+
+INSTRUCTIONS = (  # the fastest first
+    Instruction("AVX-512 VNNI", "avx512vnni", "llvm.x86.avx512.vpdpbusd.512", 16, np.uint8, 128),
+    Instruction("AVX-VNNI", "avxvnni", "llvm.x86.avx512.vpdpbusd.256", 8, np.uint8, 128),
+    Instruction("AVX2", "avx2", "llvm.x86.avx2.pmadd.wd", 8, np.int16, 128),
+    Instruction("ARM dot product", "dotprod", "llvm.aarch64.neon.udot.v4i32.v16i8", 4, np.uint8, 0),
+    Instruction("portable", "", None, 4, np.int16, 128),
+)
+INSTRUCTION = next(each for each in INSTRUCTIONS if each.feature in FEATURES or not each.feature)
+WORDS, TILE = 6, 64 if WIDE else 16  # as many sums as the registers hold
+
+
+def packed(values: Array) -> Array:
+    """Rows of whole numbers (n, d), as the instruction's operands, several to an int32."""
+    operands = values.astype(INSTRUCTION.operand, copy=False)
+    spare = -values.shape[1] % (4 // operands.itemsize)
+    return (np.pad(operands, ((0, 0), (0, spare))) if spare else operands).view(np.int32)
 
 
 @simd.generated
-def _value(_: Any, sums: Any, tiles: Any) -> Typed:
-    def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
-        if tiles.dtype != types.int32:
-            return args[0]
-        return builder.sitofp(builder.bitcast(args[0], ir.VectorType(I32, TILE)), args[0].type)
+def six_products(_: Any, words: Any, word: Any, tiles: Any, tile: Any) -> Typed:
+    """One tile's products with each of six words, from `word` on: six vectors of floats. For compiled code.
 
-    return sums(sums, tiles), generate
+    `words` is (sixes, elements, 6) and `tiles` (tiles, elements, TILE), both float32 or both packed in int32.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element, intp = context.get_data_type(tiles.dtype), args[1].type
+        wide, width = ir.VectorType(element, TILE), context.make_array(words)(context, builder, args[0]).shape
+        width = builder.extract_value(width, 1)
+        first_word = simd.address(context, builder, words, args[0], builder.mul(args[1], width), element)
+        first_column = simd.address(
+            context, builder, tiles, args[2], builder.mul(args[3], builder.mul(width, intp(TILE))), wide
+        )
+        sums = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(WORDS)]
+        with cgutils.for_range(builder, width) as loop:
+            column = builder.load(builder.gep(first_column, [loop.index]), align=1)
+            six = builder.gep(first_word, [builder.mul(loop.index, intp(WORDS))])
+            for place, held in enumerate(sums):
+                value = simd.broadcast(builder, builder.load(builder.gep(six, [intp(place)])), TILE)
+                builder.store(_add_products(builder, builder.load(held), column, value), held)
+            body = builder.block
+        _keep_rolled(builder.module, body.terminator)
+        floats = ir.VectorType(simd.F32, TILE)
+        results = [
+            builder.sitofp(builder.load(held), floats) if element == I32 else builder.load(held) for held in sums
+        ]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return types.UniTuple(simd.Vector(TILE), WORDS)(words, types.intp, tiles, types.intp), generate
+
+
+def _keep_rolled(module: Any, branch: Any) -> None:
+    """The sums fill the registers, so LLVM spills some if it unrolls their loop."""
+    loop = ir.values.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, module.add_metadata(["llvm.loop.unroll.disable"]))
+    branch.set_metadata("llvm.loop", loop)
+
+
+def _add_products(builder: Any, sums: Any, column: Any, word: Any) -> Any:
+    if sums.type.element != I32:
+        return simd.call(builder, f"llvm.fmuladd.v{TILE}f32", sums.type, [column, word, sums])
+    parts = []
+    for start in range(0, TILE, INSTRUCTION.lanes):
+        registers = [simd.lanes(builder, v, v, range(start, start + INSTRUCTION.lanes)) for v in (sums, column, word)]
+        parts.append(_multiply_and_add(builder, *registers))
+    return simd.joined(builder, parts)
+
+
+def _multiply_and_add(builder: Any, sums: Any, descriptors: Any, word: Any) -> Any:
+    name, bits = INSTRUCTION.intrinsic, 8 * np.dtype(INSTRUCTION.operand).itemsize
+    if name and "vpdpbusd" in name:  # every LLVM takes its bytes as int32
+        return simd.call(builder, name, sums.type, [sums, descriptors, word])
+    count = INSTRUCTION.lanes * 32 // bits
+    pair = [builder.bitcast(each, ir.VectorType(ir.IntType(bits), count)) for each in (descriptors, word)]
+    if name and bits == 8:
+        return simd.call(builder, name, sums.type, [sums, *pair])
+    if name:
+        return builder.add(sums, simd.call(builder, name, sums.type, pair))
+    products = builder.mul(*(builder.sext(each, ir.VectorType(I32, count)) for each in pair))
+    even, odd = (simd.lanes(builder, products, products, range(first, count, 2)) for first in (0, 1))
+    return builder.add(sums, builder.add(even, odd))

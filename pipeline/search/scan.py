@@ -5,31 +5,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.search.products import CHUNK, TILE, WORDS, chunk_products, six_products
+from pipeline.compiling import compiled, inlined
+from pipeline.search.products import TILE, WORDS, six_products
 from pipeline.search.tiles import Tiles
-from pipeline.simd import (
-    compiled,
-    full,
-    if_below,
-    if_equal,
-    inlined,
-    lanes_below,
-    load,
-    minimum,
-    squared_distance,
-    store,
-)
+from pipeline.simd import full, if_below, if_equal, lanes_below, load, minimum, squared_distance, store
 
 PRECISE = 1e4  # a cost this many times its error bound is reported as it is
 
 
 class Words(NamedTuple):
+    """An index's words, as the compiled loop reads them."""
+
     values: Array  # less the centre, in the elements that tiles hold
     offsets: Array  # each word's own term of the expanded squared distance
     scales: Array  # cost = scale * squared distance
     scaled: bool
-    candidates: Array  # each cell's words, end to end
-    starts: Array  # where each cell's begin, and the end
+    candidates: Array  # each cluster's words, end to end
+    starts: Array  # where each cluster's begin, and the end
     given: Array  # float32, as given
     centre: Array  # (1, d); subtracting it limits cancellation
     rounding: np.float32  # bound on a cost's error, relative to squared lengths; zero for whole numbers
@@ -39,54 +31,43 @@ class Words(NamedTuple):
 @compiled
 def scan(
     descriptors: Array, tiles: Tiles, first: int, last: int, words: Words, longest: int,
-    products: Array | None, ranks: Array, found: Array, least: Array,
+    ranks: Array, found: Array, least: Array,
 ) -> None:  # fmt: skip
-    """Search some tiles, each among its cell's words. `ranks` is room for a tile's sorted costs, then their slots."""
-    values = np.zeros((longest + WORDS, words.values.shape[1]), words.values.dtype)
+    """Search some tiles, each among its cluster's words. `ranks` is room for a tile's sorted costs and slots."""
+    values = np.zeros((longest // WORDS + 1, words.values.shape[1], WORDS), words.values.dtype)
     terms = np.ones((longest + WORDS, 2), np.float32)
-    for cell in range(len(tiles.starts) - 1):
-        start, stop = max(first, tiles.starts[cell]), min(last, tiles.starts[cell + 1])
+    for cluster in range(len(tiles.starts) - 1):
+        start, stop = max(first, tiles.starts[cluster]), min(last, tiles.starts[cluster + 1])
         if start >= stop:
             continue
-        listed = words.candidates[words.starts[cell] : words.starts[cell + 1]]
+        listed = words.candidates[words.starts[cluster] : words.starts[cluster + 1]]
         slots = _gather(words, listed, values, terms)
         for tile in range(start, stop):
             for depth in range(ranks.shape[1]):
                 store(ranks, depth * TILE, full(np.inf, TILE))
-            for chunk in range(0, slots, CHUNK):
-                chunk_products(values, chunk, min(chunk + CHUNK, slots), tiles.values, tile, products)
-                _rank_chunk(values, terms, words.scaled, chunk, min(chunk + CHUNK, slots), tiles, tile, products, ranks)
+            _rank(values, terms, words.scaled, slots, tiles, tile, ranks)
             _report(descriptors, tiles, tile, words, listed, ranks, found, least)
 
 
 @inlined
 def _gather(words: Words, listed: Array, values: Array, terms: Array) -> int:
-    """Copy a cell's words side by side, and pad them to sixes with words that never win."""
+    """Copy a cluster's words side by side, and pad them to sixes with words that never win."""
     for slot in range(len(listed)):
         word = np.uint64(listed[slot])
         terms[slot, 0], terms[slot, 1] = words.offsets[word], words.scales[word]
+        six, place = np.uint64(slot // WORDS), np.uint64(slot % WORDS)
         for element in range(values.shape[1]):
-            values[slot, element] = words.values[word, element]
+            values[six, element, place] = words.values[word, element]
     for slot in range(len(listed), len(listed) + WORDS):
         terms[slot, 0] = np.inf
     return len(listed) + -len(listed) % WORDS
 
 
 @inlined
-def _rank_chunk(
-    values: Array,
-    terms: Array,
-    scaled: bool,
-    start: int,
-    stop: int,
-    tiles: Tiles,
-    tile: int,
-    products: Array | None,
-    ranks: Array,
-) -> None:
+def _rank(values: Array, terms: Array, scaled: bool, slots: int, tiles: Tiles, tile: int, ranks: Array) -> None:
     """Costs are scale * (|w|^2 - 2 x.w + |x|^2). Without scales the last term cannot change a rank, so it waits."""
-    for slot in range(start, stop, WORDS):
-        a, b, c, d, e, f = six_products(values, start, slot, tiles.values, tile, products)
+    for slot in range(0, slots, WORDS):
+        a, b, c, d, e, f = six_products(values, slot, tiles.values, tile)
         s = np.uint32(slot)
         a, b, c = terms[s, 0] - 2 * a, terms[s + 1, 0] - 2 * b, terms[s + 2, 0] - 2 * c
         d, e, f = terms[s + 3, 0] - 2 * d, terms[s + 4, 0] - 2 * e, terms[s + 5, 0] - 2 * f

@@ -1,19 +1,22 @@
-"""Descriptors as the search reads them: 64 to a tile, one a lane, with runs of equal ones left out."""
+"""Descriptors as the search reads them: in tiles, one a lane, with runs of equal ones left out."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.arrays import Array
+from pipeline.compiling import compiled
 from pipeline.search.products import TILE
-from pipeline.simd import compiled, squared_distance
+from pipeline.simd import squared_distance
 
 
 class Tiles(NamedTuple):
-    values: Array  # (tiles, elements, 64): floats less the centre, or bytes four to an int32
+    """Descriptors, as the compiled loop reads them."""
+
+    values: Array  # (tiles, elements, lanes): floats less the centre, or whole numbers packed in int32
     lengths: Array  # each lane's squared distance from the centre
-    rows: Array  # each lane's descriptor, or -1 in the spare lanes that end a cell
-    starts: Array  # each cell's first tile, and the end
+    rows: Array  # each lane's descriptor, or -1 in the spare lanes that end a cluster
+    starts: Array  # each cluster's first tile, and the end
 
 
 @compiled
@@ -45,6 +48,7 @@ def differs_from_previous(descriptors: Array) -> Array:
 
 @compiled
 def copy_previous(rows: Array, found: Array, least: Array) -> None:
+    """Give each of these rows the results of the row before it."""
     for row in rows:
         for j in range(found.shape[1]):
             found[row, j], least[row, j] = found[row - 1, j], least[row - 1, j]

@@ -6,8 +6,8 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from pipeline.records.provenance import provenance
 from pipeline.report.grid import Grid
-from pipeline.run.provenance import provenance
 from scripts.benchmark.material import Material
 from scripts.benchmark.scale import scale
 from scripts.benchmark.sizes import sizes

@@ -9,7 +9,7 @@ from sklearn.kernel_approximation import AdditiveChi2Sampler
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
-from pipeline.classify.svm import denoised
+from pipeline.classify.denoising import denoised
 from pipeline.features import ColourStatistics
 from pipeline.scoring import average_precision
 from scripts.benchmark import peers

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.codebooks import GaussianMixture, KMeans, SparseDictionary
-from pipeline.datasets import Dataset, Reader
+from pipeline.datasets import Dataset
 from pipeline.features import PatchSift, Reduction, phow
+from pipeline.images import Reader
 
 SAMPLED = 250  # images; the other 48 stay unseen
 

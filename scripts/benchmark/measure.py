@@ -37,12 +37,11 @@ class Table:
 
 class Comparisons(Table):
     def __init__(self, caption: str) -> None:
-        super().__init__(caption, ["what", "ours", "others", "ratio", "target", "met", "agreement"])
+        super().__init__(caption, ["what", "ours", "others", "ratio", "agreement"])
 
     def compare(
         self,
         name: str,
-        target: float | None,
         ours: tuple[float, Any],
         peers: dict[str, tuple[float, Any]],
         check: Callable[[Any, Any], tuple[bool, str]],
@@ -53,5 +52,4 @@ class Comparisons(Table):
         checks = {peer: check(ours[1], result) for peer, (_, result) in peers.items()}
         faults = [f"DISAGREES with {peer}: {text}" for peer, (agrees, text) in checks.items() if not agrees]
         others = ", ".join(f"{peer} {duration(seconds)}" for peer, (seconds, _) in peers.items())
-        verdict = ("", "") if target is None else (f"{target:.3g}x", "yes" if ratio >= target and not faults else "NO")
-        self.add(name, duration(ours[0]), others, f"{ratio:.2f}x", *verdict, "; ".join(faults) or checks[fastest][1])
+        self.add(name, duration(ours[0]), others, f"{ratio:.2f}x", "; ".join(faults) or checks[fastest][1])

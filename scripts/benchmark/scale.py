@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from pipeline.datasets import Dataset
-from pipeline.report.runs import Run
+from pipeline.records import Run
 from scripts.benchmark.material import Material
 from scripts.benchmark.measure import Table, duration, timed
 
@@ -41,13 +41,13 @@ def scale(_: Material) -> list[Table]:
                 lambda c=command, e=environment: subprocess.run(c, env=e, check=True, capture_output=True), 0
             )[0]
             record = Run(Path(folder, "run")).record
-        print(record["seconds"], file=sys.stderr)
-        slowest = max(record["seconds"].keys() - {"total"}, key=record["seconds"].get)
+        print(record.seconds, file=sys.stderr)
+        slowest = max(record.seconds.keys() - {"total"}, key=record.seconds.get)
         table.add(
             f"{count:,}",
             duration(seconds),
-            f"{record['peak_memory_gb']} GB",
-            f"{slowest}, {duration(record['seconds'][slowest])}",
+            f"{record.peak_memory_gb} GB",
+            f"{slowest}, {duration(record.seconds[slowest])}",
         )
     return [table]
 

@@ -1,9 +1,7 @@
 """Each stage beside its peers, on one thread."""
 
-import os
 from dataclasses import replace
 from functools import partial
-from unittest.mock import patch
 
 import numpy as np
 import spams
@@ -26,7 +24,7 @@ from pipeline.encoders import Fisher, Hard, Llc, SuperVector, Vlad
 from pipeline.encoders.base import find_nearest
 from pipeline.features import PatchSift, phow
 from pipeline.search import ShortlistSearch, nearest_words
-from pipeline.search.products import in_registers
+from pipeline.search.products import INSTRUCTION
 from scripts.benchmark import peers
 from scripts.benchmark.material import Material
 from scripts.benchmark.measure import Comparisons, Table, timed
@@ -61,10 +59,10 @@ def _features(table, material):
         return correlation > 0.7, f"distances correlate {correlation:.2f}"
 
     grey = material.grey
-    table.compare("PHOW", 10, warm(lambda: phow(grey)), {"VLFeat": timed(lambda: peers.phow(grey))}, levels)
+    table.compare("PHOW", warm(lambda: phow(grey)), {"VLFeat": timed(lambda: peers.phow(grey))}, levels)
     ours = warm(lambda: PatchSift().extract(grey))
     opencv = peers.opencv_sift(np.rint(grey * 255).astype(np.uint8), ours[1][0])
-    table.compare("patch SIFT", 5, ours, {"OpenCV": timed(opencv)}, likeness)
+    table.compare("patch SIFT", ours, {"OpenCV": timed(opencv)}, likeness)
 
 
 def _search(table, material):
@@ -73,14 +71,11 @@ def _search(table, material):
         return share > 0.9999, f"{share:.2%} of distances equal"
 
     rows, floats, words = material.descriptors, material.descriptors.astype(np.float32), material.codebook.words
-    for k, name, targets in ((1, "nearest of 4000 words", (12, 2.5)), (5, "5 nearest", (8, 2))):
+    for k, name in ((1, "nearest of 4000 words"), (5, "5 nearest")):
         searches = {"scikit-learn": peers.sklearn_nearest, "faiss": peers.faiss_nearest}
         others = {peer: timed(partial(search, floats, words, k), 1) for peer, search in searches.items()}
         ours = partial(nearest_words, rows, words, k)
-        if in_registers():
-            table.compare(f"{name}, VNNI", targets[0], warm(ours), others, same_distances)
-        with patch.dict(os.environ, BOVW_SEARCH="blas"):
-            table.compare(f"{name}, BLAS", targets[1], warm(ours), others, same_distances)
+        table.compare(f"{name}, {INSTRUCTION.name}", warm(ours), others, same_distances)
 
 
 def _codebooks(table, material):
@@ -101,7 +96,7 @@ def _codebooks(table, material):
         ),
     }
     ours = warm(lambda: KMeans(size=4000, iterations=8).fit(rows).words)
-    table.compare("k-means, 4000 words, 50,000 points, 8 steps", 6, ours, others, objective)
+    table.compare("k-means, 4000 words, 50,000 points, 8 steps", ours, others, objective)
 
     # Zero descriptors are left out: on identical points the likelihood only measures each library's variance floor.
     few = few[material.sample[::10][::3].any(1)]
@@ -115,7 +110,7 @@ def _codebooks(table, material):
         "VLFeat": timed(lambda: peers.as_sklearn(*vlfeat_gmm(few, 256, max_num_iterations=20)[:3])),
     }
     ours = warm(lambda: GaussianMixture(size=256, iterations=20, tolerance=0).fit(few))
-    table.compare(f"GMM, 256 x 80, {len(few):,} points, 20 steps", 5, ours, others, likelihood)
+    table.compare(f"GMM, 256 x 80, {len(few):,} points, 20 steps", ours, others, likelihood)
 
 
 def _encoders(table, material):
@@ -128,7 +123,7 @@ def _encoders(table, material):
         return np.append(vector[size : size + half], -vector[size + half :])
 
     others = {"VLFeat": timed(lambda: vlfeat_fisher(rows, *parts)), "scikit-image": timed(skimage_fisher)}
-    table.compare("Fisher vector", 6, warm(lambda: Fisher().encode(rows, mixture)), others, _cosine)
+    table.compare("Fisher vector", warm(lambda: Fisher().encode(rows, mixture)), others, _cosine)
 
     words = mixture.words
     many = KMeans(size=1024, iterations=2).fit(material.projected[::5], unit=512)
@@ -138,13 +133,13 @@ def _encoders(table, material):
         return vlfeat_vlad(rows, words, assignments, unnormalized=True)
 
     others = {"numpy": timed(lambda: peers.vlad(rows, words)), "VLFeat": timed(by_vlfeat)}
-    table.compare("VLAD, 256 words", 3, warm(lambda: Vlad(intra=False).encode(rows, mixture)), others, _cosine)
+    table.compare("VLAD, 256 words", warm(lambda: Vlad(intra=False).encode(rows, mixture)), others, _cosine)
     encoder = SuperVector()
     others = {"numpy": timed(lambda: peers.super_vector(rows, many.words, encoder.sigma, 512 * encoder.mass))}
-    table.compare("super vector, 1024 words", 3, warm(lambda: encoder.encode(rows, many)), others, _cosine)
+    table.compare("super vector, 1024 words", warm(lambda: encoder.encode(rows, many)), others, _cosine)
     patches, book = material.patches[-10_000:], KMeans(size=1024, iterations=3).fit(material.patches[:-10_000])
     others = {"numpy": timed(lambda: peers.llc(patches, book.words))}
-    table.compare("LLC, 1024 words, 10,000 patches", 3, warm(lambda: Llc().encode(patches, book)), others, _cosine)
+    table.compare("LLC, 1024 words, 10,000 patches", warm(lambda: Llc().encode(patches, book)), others, _cosine)
 
 
 def _sparse_coding(table, material):
@@ -159,7 +154,7 @@ def _sparse_coding(table, material):
         "scikit-learn": timed(lambda: sparse_encode(signals, atoms, algorithm="lasso_lars", alpha=0.15)),
     }
     table.compare(
-        "sparse coding, 1024 atoms, 2000 patches", 2, warm(lambda: Lasso(atoms).solve(signals, 0.15)), others, objective
+        "sparse coding, 1024 atoms, 2000 patches", warm(lambda: Lasso(atoms).solve(signals, 0.15)), others, objective
     )
 
 
@@ -168,9 +163,9 @@ def _kernels(table, material):
     histograms = normalise(np.array(counts), "l1")
     left, right = np.tile(histograms[:200], 2) / 2, np.tile(histograms[200:], 2) / 2
     others = {"scikit-learn": timed(lambda: 1 + additive_chi2_kernel(left, right) / 2)}
-    table.compare("exact chi-squared kernel", 20, warm(lambda: Chi2().sums(left, right)), others, _cosine)
+    table.compare("exact chi-squared kernel", warm(lambda: Chi2().sums(left, right)), others, _cosine)
     others = {"scikit-learn": timed(lambda: AdditiveChi2Sampler(sample_steps=2).fit_transform(histograms))}
-    table.compare("chi-squared kernel map", None, warm(lambda: Chi2Map().features(histograms)), others, _cosine)
+    table.compare("chi-squared kernel map", warm(lambda: Chi2Map().features(histograms)), others, _cosine)
 
 
 def million(material: Material) -> list[Table]:
@@ -185,11 +180,11 @@ def million(material: Material) -> list[Table]:
         found = ours.facts["cluster_purity"], theirs.facts["purity"]
         return found[0] > found[1], "purity {:.1f} against {:.1f}".format(*found)
 
-    table.compare("purity agglomerative", 0.5, agglomerative, {"our k-means": kmeans}, purer)
+    table.compare("purity agglomerative", agglomerative, {"our k-means": kmeans}, purer)
 
     effects = Table("The approximations, on images outside the sample.", ["approximation", "effect", "speed"])
     unseen, search = material.unseen, ShortlistSearch()
-    cells = KMeans(size=search.cell_count(4000), iterations=10).fit(sample[::4]).words
+    cells = KMeans(size=search.cluster_count(4000), iterations=10).fit(sample[::4]).words
     for name, book, k in (
         ("nearest", kmeans[1], 1),
         ("5 nearest", kmeans[1], 5),

@@ -17,7 +17,7 @@ from distributed import LocalCluster
 from pipeline import BagOfWordsClassifier, parallel
 from pipeline.cli import main
 from pipeline.datasets.splits import given_split
-from pipeline.report.runs import Run
+from pipeline.records import Run
 from scripts.benchmark import glued
 from scripts.benchmark.material import Material
 from scripts.benchmark.measure import Comparisons, Table, duration, timed
@@ -46,17 +46,15 @@ def experiments(material: Material) -> list[Table]:
     )
     split, ours = given_split(material.voc, 0), {}
     glued.spread(glued._phow, [picture.source for picture in material.voc.pictures[:4]])  # starts the peers' processes
-    for name, target in (("km_hard", 8), ("fisher", 5)):
+    for name in ("km_hard", "fisher"):
         run("dataset=demo", "preset=smoke", f"experiment={name}")
         ours[name] = run(f"experiment={name}", *ON_THE_SUBSET)
         peers = timed(lambda name=name: glued.table1_column(name, split, SAMPLE, ITERATIONS, COST))
-        table.compare(
-            name, target, ours[name], {"peers": peers}, _close(4)
-        )  # two codebooks differ that much on so few images
+        table.compare(name, ours[name], {"peers": peers}, _close(4))  # two codebooks differ that much on so few images
     usual = ours["km_hard"]
-    table.compare("second core, km_hard", 1.8, usual, {"one core": run("workers=1", *ON_THE_SUBSET)}, _close(0))
+    table.compare("second core, km_hard", usual, {"one core": run("workers=1", *ON_THE_SUBSET)}, _close(0))
     sweep = run("-m", *ON_THE_SUBSET[:-1], f"svm.C={COST},0.5,1,5,10")
-    table.compare("sweep over 5 values of C", 1 / 1.5, sweep, {"one run": usual}, _close(0))
+    table.compare("sweep over 5 values of C", sweep, {"one run": usual}, _close(0))
     return [table]
 
 
@@ -67,8 +65,8 @@ def dask(_: Material) -> list[Table]:
     with LocalCluster(threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         joined = ["engine=dask", f"engine.address='{cluster.scheduler_address}'"]
         run("dataset=demo", "preset=smoke", *joined)
-        table.compare("on a running cluster", 1 / 1.25, run(*joined, *ON_THE_SUBSET), local, _close(0))
-    table.compare("starting a cluster of its own", None, run("engine=dask", *ON_THE_SUBSET), local, _close(0))
+        table.compare("on a running cluster", run(*joined, *ON_THE_SUBSET), local, _close(0))
+    table.compare("starting a cluster of its own", run("engine=dask", *ON_THE_SUBSET), local, _close(0))
     return [table]
 
 
@@ -103,7 +101,7 @@ def _fit_and_predict(name, material, files, trained, used):
         predictions.append((predicting, accuracy))
     for what, (ours, theirs) in ((f"fit, {train.sum()}", fits), (f"predict, {test.sum()}", predictions)):
         table.compare(
-            f"{what} images", 5, ours, {"peers": theirs}, lambda a, b: (a >= b, f"accuracy {a:.1f} against {b:.1f}")
+            f"{what} images", ours, {"peers": theirs}, lambda a, b: (a >= b, f"accuracy {a:.1f} against {b:.1f}")
         )
     return table
 

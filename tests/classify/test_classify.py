@@ -7,8 +7,10 @@ from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from sklearn.svm import SVC
 
 from pipeline.arrays import normalise
-from pipeline.classify import Chi2, Chi2Map, ExponentialChi2, Hellinger, Intersection, Linear
-from pipeline.classify.svm import denoised, solve_dual, solve_primal
+from pipeline.classify import Chi2, Chi2Map, ExponentialChi2, Hellinger, Intersection, Linear, denoising
+from pipeline.classify.denoising import denoised
+from pipeline.classify.descent import solve_matrix, solve_stream
+from pipeline.classify.svm import solve_dual
 
 
 def histograms(count, width):
@@ -75,16 +77,21 @@ def test_a_denoised_matrix_is_still_a_kernel_with_duplicate_images(count, duplic
     assert np.linalg.eigvalsh(cleaned).min() > -1e-4 and np.linalg.eigvalsh(gram - cleaned).min() > -1e-4
 
 
-def test_the_primal_solver_nears_the_dual_objective(problem):
+def test_a_large_matrix_is_denoised_as_a_small_one_is(rng, monkeypatch):
+    rows = normalise(rng.normal(size=(600, 10)) @ rng.normal(size=(10, 20_000)) + rng.normal(0, 3, (600, 20_000)), "l2")
+    gram = rows @ rows.T
+    exact = denoised(gram, 0.7)
+    monkeypatch.setattr(denoising, "EXACT_IMAGES", 300)
+    monkeypatch.setattr(denoising, "SAMPLED_IMAGES", 300)
+    assert np.trace(gram - denoised(gram, 0.7)) == pytest.approx(np.trace(gram - exact), rel=0.1)
+
+
+@pytest.mark.parametrize("cost", [0.5, 5])
+def test_descent_reaches_libsvms_solution_on_a_matrix_and_on_a_stream(problem, cost):
     rows, labels = problem
-
-    def objective(weights, bias):
-        return 0.5 * np.square(weights).sum(1) + 2 * (
-            np.maximum(1 - labels * (rows @ weights.T + bias), 0) * abs(labels)
-        ).sum(0)
-
-    def batches(rng):
-        return ((part, rows[part]) for part in np.split(rng.permutation(300), 3))
-
-    primal, dual = solve_primal(batches, labels, [2], 20, 0), solve_dual(Linear().sums(rows, rows), labels, [2])
-    assert (objective(primal.weights, primal.bias) < 1.02 * objective(dual.weights @ rows, dual.bias)).all()
+    gram, signs, costs = rows @ rows.T, np.ascontiguousarray(labels.T), np.full(2, cost)
+    exact, matrix = solve_dual(gram, labels, [cost]), solve_matrix(gram, signs, costs)
+    stream = solve_stream(rows.__getitem__, signs, costs, epochs=30)
+    expected = gram @ exact.weights.T + exact.bias
+    assert abs(gram @ matrix.weights.T + matrix.bias - expected).mean() < 0.03
+    assert abs(stream.scores(rows, Linear()) - expected).mean() < 0.03

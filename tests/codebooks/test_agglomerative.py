@@ -53,7 +53,7 @@ def test_assignment_divides_squared_distance_by_radius():
 
 def test_the_graph_of_a_large_sample_finds_most_neighbours(photo, rng, monkeypatch):
     monkeypatch.setattr(agglomerative, "EXACT_GRAPH", 100)
-    monkeypatch.setattr(agglomerative, "CELL_POINTS", 200)
+    monkeypatch.setattr(agglomerative, "CLUSTER_POINTS", 200)
     points = np.unique(phow(photo)[1], axis=0)
     order, graph = agglomerative.neighbour_graph(points, 8, rng)
     assert (graph[:, :, None] == nearest_words(points[order], points[order], 9).indices[:, None]).any(1).mean() > 0.95

@@ -1,5 +1,6 @@
 """Against a server on this machine's loopback."""
 
+import dataclasses
 import hashlib
 import io
 import shutil
@@ -12,9 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.datasets import download
+from pipeline.datasets import Source, download
 from pipeline.datasets.benchmarks import BENCHMARKS, Archive, Benchmark
-from pipeline.datasets.dataset import load_source
 
 
 @pytest.fixture
@@ -23,7 +23,12 @@ def archive(textures):
 
 
 @pytest.fixture
-def urls(archive, monkeypatch):
+def asked():
+    return []
+
+
+@pytest.fixture
+def urls(archive, asked, monkeypatch):
     content, released = archive.read_bytes(), threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -31,6 +36,9 @@ def urls(archive, monkeypatch):
             if self.path == "/silent":
                 released.wait(5)
                 return
+            asked.append(self.path)
+            if self.path == "/down" or (self.path == "/busy" and asked.count("/busy") < 3):
+                return self.send_error(503)
             body = b"<html>Please log in</html>" if self.path == "/html" else content
             self.send_response(404 if self.path == "/missing" else 200)
             self.send_header("Content-Length", str(len(body)))
@@ -41,6 +49,7 @@ def urls(archive, monkeypatch):
             pass
 
     monkeypatch.setattr(download, "TIMEOUT", 0.5)
+    monkeypatch.setattr(download, "PAUSES", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, socket.socket() as dead:
         dead.bind(("127.0.0.1", 0))
@@ -57,7 +66,7 @@ def urls(archive, monkeypatch):
 @pytest.fixture
 def offer(textures, monkeypatch):
     """Make the textures stand in for Scene-15, with these sources."""
-    true = load_source(textures)
+    true = Source().read(textures)
     facts = "scene15", 30, 3, true.fingerprint, true.label_fingerprint
     return lambda *archives: monkeypatch.setitem(
         BENCHMARKS, "scene15", Benchmark(*facts, tuple((a,) for a in archives))
@@ -116,3 +125,27 @@ def test_paths_that_leave_the_folder_are_refused(bovw, offer, name):
     for bad in ("bad.tar", "bad.zip"):
         assert "leaves the folder" in bovw("data", "scene15", "--from", bad).err
     assert not Path("escaped").exists()
+
+
+def test_a_busy_host_is_tried_again(bovw, offer, urls):
+    offer(Archive(urls["whole"].replace("whole", "busy")))
+    assert bovw("data", "scene15").status == 0
+
+
+def test_a_finished_archive_is_kept_and_the_failing_one_is_named(bovw, offer, urls, asked, monkeypatch):
+    offer()
+    down = urls["whole"].replace("whole", "down")
+    both = dataclasses.replace(BENCHMARKS["scene15"], sources=((Archive(urls["whole"]), Archive(down)),))
+    monkeypatch.setitem(BENCHMARKS, "scene15", both)
+    for _ in range(2):
+        assert f"{down}: HTTP 503" in bovw("data", "scene15").err
+    assert asked == ["/whole", *["/down"] * 6]
+
+
+def test_caltechs_unzipped_folder_is_adopted(bovw, offer, archive):
+    offer()
+    Path("caltech-101").mkdir()
+    archive.rename("caltech-101/101_ObjectCategories.tar.gz")
+    Path("outlines/Annotations/brick").mkdir(parents=True)
+    shutil.make_archive("caltech-101/Annotations", "tar", "outlines")
+    assert bovw("data", "scene15", "--from", "caltech-101").status == 0

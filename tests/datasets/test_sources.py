@@ -4,13 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.datasets import Dataset
-from pipeline.datasets.dataset import load_source
+from pipeline.datasets import Dataset, Source
 from pipeline.errors import InputError
 
 
 def listing(source):
-    found = load_source(Path(source))
+    found = Source().read(Path(source))
     return {
         p.name: [name for name, mark in zip(found.classes, row, strict=True) if mark > 0]
         for p, row in zip(found.pictures, found.labels, strict=True)
@@ -138,7 +137,7 @@ def test_label_files_as_spreadsheets_save_them(text):
 
 def test_both_encodings_of_an_accent_are_one_class():
     Path("labels.csv").write_text("path,label\na.jpg,caf\u00e9\nb.jpg,cafe\u0301\nc.jpg,tea\n", "utf-8")
-    assert load_source(Path("labels.csv")).classes == ["caf\u00e9", "tea"]
+    assert Source().read(Path("labels.csv")).classes == ["caf\u00e9", "tea"]
 
 
 def test_several_labels_by_rows_or_in_a_cell():
@@ -149,7 +148,7 @@ def test_several_labels_by_rows_or_in_a_cell():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (b"a.jpg,x\n", "header"),
+        (b"name,kind\nnothing,x\n", "header"),
         (b"path,label\na.jpg,x\nb.jpg,\nc.jpg,y\n", "line 3.*no label"),
         (b"path,label\na.jpg,x,y\n", "line 2.*more cells"),
         (b"path,label\na.jpg,Cat\nb.jpg,cat\n", "spelling"),
@@ -172,7 +171,7 @@ def test_voc_layouts_with_crlf_and_other_classes(trainval, test):
     for part, (root, text) in lists.items():
         touch(path := Path("voc", root, "ImageSets/Main", f"red_fox_{part}.txt"))
         path.write_bytes(text.encode())
-    found = load_source(Path("voc"))
+    found = Source().read(Path("voc"))
     assert (found.classes, found.labels.ravel().tolist()) == (["red_fox"], [1, -1, 0, 1])
     assert found.parts.tolist() == ["train", "train", "val", "test"]
     assert found.pictures[3].source == Path("voc", test, "JPEGImages/4.jpg")

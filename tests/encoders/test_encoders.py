@@ -127,4 +127,4 @@ class TestEveryEncoder:
         expected = np.array(
             [weight * normalise(encoder.encode(ROWS[inside], BOOK), "l2") for weight, inside in regions]
         )
-        np.testing.assert_allclose(pyramid.pool(encoder, patches, BOOK)[0], expected.ravel(), atol=2e-3)
+        np.testing.assert_allclose(pyramid.pool(encoder, patches, BOOK), expected.ravel(), atol=2e-3)

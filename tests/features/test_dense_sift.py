@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from pipeline.errors import InputError
 from pipeline.features import Phow, VlfeatPhow, phow
-from pipeline.features.pixels import as_pixels
+from pipeline.images import as_pixels
 
 
 @pytest.mark.parametrize(("step", "sizes"), [(3, (4, 6, 8, 10)), (2, (3, 5)), (7, (1, 16))])

@@ -4,7 +4,7 @@ from scipy import signal
 from sklearn.decomposition import PCA
 
 from pipeline.features import ColourStatistics, MultiscaleSift, PatchSift, Reduction
-from pipeline.features.pixels import as_pixels
+from pipeline.images import as_pixels
 
 
 def test_patch_sift_matches_the_plain_formula(photo):

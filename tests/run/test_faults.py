@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-RUN = ["run", "dataset=demo", "preset=smoke", "experiment=pkm_tailored_hard_density"]
+RUN = ["run", "dataset=demo", "preset=smoke", "preset.step=4", "experiment=pkm_tailored_hard_density"]
 
 
 def wait_for(condition, seconds=120):
@@ -20,7 +20,11 @@ def wait_for(condition, seconds=120):
 
 
 def entries(pattern="*/**/*"):
-    return [p for p in Path("cache").glob(pattern) if p.is_file() and p.suffix not in (".lock", ".claim", ".partial")]
+    return [
+        p
+        for p in Path("cache").glob(pattern)
+        if p.is_file() and p.suffix not in (".bovw-lock", ".bovw-claim", ".bovw-partial")
+    ]
 
 
 @pytest.fixture
@@ -61,7 +65,7 @@ def test_a_full_disk_leaves_earlier_results_and_models_intact(spawn, bovw, textu
         assert "too large" in message
         assert "Traceback" not in message
     assert before == {path: path.read_bytes() for path in before}
-    assert not list(Path().rglob("*.partial"))
+    assert not list(Path().rglob("*partial"))
     bovw(*RUN, "output=out")
     same_scores("out", expected)
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import pipeline
-from pipeline.datasets import Picture, Reader
 from pipeline.encoders import Hard
 from pipeline.errors import InputError
 from pipeline.features import Reduction
-from pipeline.model import Model
+from pipeline.images import Picture, Reader
+from pipeline.models.file import load_classifier
 from pipeline.run import learning, plan
-from pipeline.run.config import Composer
+from pipeline.settings import Composer
+from pipeline.settings.composer import CONF
 
 
 def test_a_run_writes_its_three_files(bovw, tiny):
@@ -59,8 +59,8 @@ def test_stages_combine_freely_and_the_saved_model_gives_the_runs_scores(bovw, t
         == 0
     )
     shutil.rmtree("cache")
-    model, arrays = Model.load("out/model.bovw"), np.load("out/scores.npz")
-    scores = [model.scores(Picture(name, textures / name)) for name in arrays["images"]]
+    model, arrays = load_classifier("out/model.bovw"), np.load("out/scores.npz")
+    scores = model.scores([Picture(name, textures / name) for name in arrays["images"]])
     np.testing.assert_allclose(scores, arrays["scores"], atol=1e-4)
     assert json.loads(Path("out/run.json").read_text())["result"]["value"] > 60
 
@@ -88,7 +88,6 @@ def test_stages_combine_freely_and_the_saved_model_gives_the_runs_scores(bovw, t
         ("encoder=soft codebook.size=3", "neighbours"),
         ("name=a(b", "quoting"),
         ("encoder._target_=os.system", "not a stage"),
-        ("kernel=chi2 svm.primal_above=5", "chi2_map"),
     ],
 )
 def test_bad_settings_get_one_line_before_any_image_is_read(bovw, tiny, monkeypatch, overrides, cause):
@@ -99,6 +98,7 @@ def test_bad_settings_get_one_line_before_any_image_is_read(bovw, tiny, monkeypa
 
 
 def test_too_few_descriptors_or_words_name_the_setting(bovw, tiny):
+    assert "chi2_map" in bovw("run", *tiny, "kernel=chi2", "svm.primal_above=5").err
     assert "codebook.size=1900" in bovw("run", *tiny, "features.step=40", "codebook.size=1900").err
     assert (
         "pruning.threshold=0.001" in bovw("run", *tiny, "pruning=waf", "pruning.near=9", "pruning.threshold=0.001").err
@@ -109,9 +109,11 @@ def test_every_unreadable_image_is_listed(bovw, tiny, textures):
     (textures / "brick/empty.jpg").touch()
     (textures / "grass/page.jpg").write_text("<html>")
     (textures / "grass/gone.jpg").symlink_to("nowhere")
+    (textures / "brick/0.png").unlink()
+    (textures / "brick/0.png").symlink_to("nowhere")
     result = bovw("run", *tiny)
     assert result.status == 1
-    assert all(name in result.err for name in ("empty.jpg", "page.jpg", "gone.jpg"))
+    assert all(name in result.err for name in ("empty.jpg", "page.jpg", "gone.jpg", "brick/0.png"))
 
 
 def test_workers_location_and_disk_budget_change_no_score(bovw, tiny, textures, monkeypatch, same_scores):
@@ -158,7 +160,7 @@ def test_only_a_changed_image_label_or_setting_is_recomputed(bovw, tiny, texture
 
 def test_a_disk_too_small_stops_the_run_at_once(bovw, tiny, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(0, 0, 1000))
-    monkeypatch.delattr(learning, "_draw")
+    monkeypatch.delattr(learning, "draw_samples")
     assert "BOVW_CACHE" in bovw("run", *tiny).err
 
 
@@ -189,7 +191,7 @@ def test_each_column_has_the_papers_settings():
         "km_vlad": "KMeans 256 Vlad Linear whiten",
         "pac_tailored_vlad": "PurityAgglomerative 256 Vlad Linear balanced tailored whiten",
     }.items():
-        r = composer.experiment([f"experiment={name}"]).recipe
+        r = composer.experiment([f"experiment={name}"])
         flags = [
             flag
             for stage in (r.sample, r.encoder, r.projection)
@@ -202,13 +204,13 @@ def test_each_column_has_the_papers_settings():
 
 @pytest.mark.parametrize("experiment", ["compact", "best", "llc", "vq"])
 def test_choosing_a_pyramid_replaces_the_experiments_own(experiment):
-    assert Composer().experiment([f"experiment={experiment}", "pyramid=none"]).recipe.pyramid.grids == ((1, 1),)
+    assert Composer().experiment([f"experiment={experiment}", "pyramid=none"]).pyramid.grids == ((1, 1),)
 
 
 @pytest.mark.parametrize("experiment", ["compact", "best"])
 def test_a_chosen_stage_keeps_only_the_experiments_keys_that_it_has(experiment):
     def recipe(*overrides):
-        return Composer().experiment([f"experiment={experiment}", "dataset=caltech101", *overrides]).recipe
+        return Composer().experiment([f"experiment={experiment}", "dataset=caltech101", *overrides])
 
     assert recipe("colour=none").colour is None
     assert recipe("projection=none").projection == Reduction()
@@ -223,10 +225,10 @@ def test_a_chosen_stage_keeps_only_the_experiments_keys_that_it_has(experiment):
 
 
 def test_each_ingredient_of_best_can_be_left_out():
-    names = [path.stem for path in (Path(pipeline.__file__).parent / "conf/without").iterdir()]
-    recipes = {name: Composer().experiment(["experiment=best", f"without={name}"]).recipe for name in names}
-    assert len(set(recipes.values())) == len(names) == 10
-    assert recipes["nothing"] == Composer().experiment(["experiment=best"]).recipe
+    names = [path.stem for path in (CONF / "without").iterdir()]
+    recipes = {name: Composer().experiment(["experiment=best", f"without={name}"]) for name in names}
+    assert len({(each.recipe, each.svm) for each in recipes.values()}) == len(names) == 10
+    assert recipes["nothing"] == Composer().experiment(["experiment=best"])
 
 
 def test_stored_vectors_and_kernels_stay_within_the_disk_budget(bovw, tiny):

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 COUNTING = """
+import os
+
 from pipeline.codebooks import KMeans
 
 class Counting(KMeans):
@@ -13,6 +15,8 @@ class Counting(KMeans):
             print(self.size, file=log)
         if self.size == 13:
             raise RuntimeError("unlucky")
+        if self.size == 9:
+            os.kill(os.getpid(), 9)
         return super().learn(sample, rng)
 """
 
@@ -54,3 +58,16 @@ def test_the_shipped_sweeps_select_on_validation(bovw, textures, name, jobs):
         == 0
     )
     assert pd.read_csv("out/summary.csv")["scores_on"].tolist() == ["validation"] * jobs
+
+
+def test_a_launchers_killed_job_is_named_in_the_summary(spawn, tiny):
+    Path("counting.py").write_text(COUNTING)
+    sweep = [
+        "codebook._target_=counting.Counting",
+        "codebook.size=9,16",
+        "hydra/launcher=joblib",
+        "hydra.launcher.n_jobs=2",
+    ]
+    process = spawn("run", "-m", *tiny, *sweep, "output=out", env=os.environ | {"PYTHONPATH": str(Path.cwd())})
+    assert "job 0: the job was killed" in process.communicate()[1]
+    assert pd.read_csv("out/summary.csv")["accuracy"].notna().tolist() == [False, True]

@@ -12,7 +12,13 @@ from pipeline.scoring import average_precision, class_recalls, confusion_matrix
 
 def test_the_worked_example_with_and_without_ties():
     assert average_precision([1, -1, -1, 1, 1], [5, 4, 3, 2, 1]) == pytest.approx(0.7455, abs=5e-5)
-    assert average_precision([1, -1, 0, -1, 1, 1], np.zeros(6)) == pytest.approx(0.7455, abs=5e-5)
+    assert average_precision([1, -1, 0, -1, 1, 1], np.zeros(6)) == pytest.approx(3 / 5)
+
+
+@given(st.permutations(range(12)), st.sampled_from(["11-point", "area"]))
+def test_the_order_of_equal_scores_never_matters(order, rule):
+    labels, scores = np.array([1, -1, -1, 1] * 3), np.arange(12) // 5
+    assert average_precision(labels[order], scores[order], rule) == average_precision(labels, scores, rule)
 
 
 def test_three_of_ten_reach_a_recall_of_three_tenths():

@@ -1,6 +1,4 @@
-import os
 from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -16,8 +14,6 @@ from pipeline.errors import InputError
 from pipeline.features import phow
 from pipeline.search import Index, ShortlistSearch, nearest_words
 
-both_paths = pytest.mark.parametrize("path", ["default", "blas"])
-
 
 def by_formula(rows, words, k, scales=1):
     costs = cdist(rows, words, "sqeuclidean").astype(np.float32) * scales
@@ -25,7 +21,6 @@ def by_formula(rows, words, k, scales=1):
     return indices, np.take_along_axis(costs, indices, 1)
 
 
-@both_paths
 @given(
     st.integers(0, 200),
     st.integers(1, 300),
@@ -34,17 +29,15 @@ def by_formula(rows, words, k, scales=1):
     st.sampled_from([2, 256]),
     st.booleans(),
 )
-def test_bytes_are_exact_with_ties_to_the_earlier_word(path, count, size, width, k, levels, scaled):
+def test_bytes_are_exact_with_ties_to_the_earlier_word(count, size, width, k, levels, scaled):
     rng, k = np.random.default_rng(count), min(k, size)
     rows, words = (rng.integers(0, levels, (n, width), np.uint8) * np.uint8(255 // (levels - 1)) for n in (count, size))
     rows = rows.repeat(rng.integers(1, 3, count), 0)
     scales = rng.uniform(0.5, 2, size).astype(np.float32) if scaled else np.ones(size, np.float32)
-    with patch.dict(os.environ, BOVW_SEARCH=path):
-        found = Index(words, scales).search(rows, k)
+    found = Index(words, scales).search(rows, k)
     np.testing.assert_array_equal(found, by_formula(rows, words, k, scales))
 
 
-@both_paths
 @given(
     st.integers(1, 300),
     st.sampled_from([2, 17, 80, 300]),
@@ -52,14 +45,13 @@ def test_bytes_are_exact_with_ties_to_the_earlier_word(path, count, size, width,
     st.sampled_from([0, 1e4]),
     st.sampled_from([0, 1e3]),
 )
-def test_floats_are_exact_far_from_the_origin_and_in_far_apart_clumps(path, size, width, k, offset, gap):
+def test_floats_are_exact_far_from_the_origin_and_in_far_apart_clumps(size, width, k, offset, gap):
     rng, k = np.random.default_rng(size), min(k, size)
     rows, words = (
         (rng.normal(size=(n, width)) + offset + gap * rng.integers(0, 2, (n, 1))).astype("f") for n in (100, size)
     )
     rows[0] = words[-1]
-    with patch.dict(os.environ, BOVW_SEARCH=path):
-        indices, distances = nearest_words(rows, words, k)
+    indices, distances = nearest_words(rows, words, k)
     expected = by_formula(rows, words, k)[1]
     np.testing.assert_allclose(distances, expected, rtol=1e-4)
     np.testing.assert_allclose(np.square(rows[:, None] - words[indices].astype(float)).sum(2), expected, rtol=1e-5)

@@ -1,0 +1,2 @@
+_target_: pipeline.features.Phow
+step: ${step:3}

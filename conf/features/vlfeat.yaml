@@ -1,0 +1,2 @@
+_target_: pipeline.features.VlfeatPhow
+step: ${step:3}

@@ -1,0 +1,1 @@
+svm: {denoise: 0}

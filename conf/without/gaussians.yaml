@@ -1,0 +1,2 @@
+codebook:
+  size: ${words:64}

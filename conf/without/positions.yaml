@@ -1,0 +1,1 @@
+projection: {positions: 0}

@@ -1,0 +1,1 @@
+pyramid: {_target_: pipeline.encoders.Pyramid}

@@ -1,0 +1,1 @@
+projection: {root: false}

@@ -1,0 +1,1 @@
+features: {scales: 2}

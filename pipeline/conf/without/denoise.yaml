@@ -1,2 +1,0 @@
-# @package _global_
-svm: {denoise: 0}

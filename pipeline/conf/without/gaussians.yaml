@@ -1,3 +1,0 @@
-# @package _global_
-codebook:
-  size: ${words:64}

@@ -1,2 +1,0 @@
-# @package _global_
-pyramid: {grids: [[1, 1]], weights: null}

@@ -1,0 +1,53 @@
+"""Table 1's columns and their controls, each over its codebook seeds."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from pipeline.files import figure
+from pipeline.records import Run
+from pipeline.report.grid import Grid
+
+Repeats = dict[str, dict[int, Run]]  # by experiment and seed
+
+CONTROLS = ("km_balanced_hard", "km_hard_density", "km_tailored_hard_density", "pac_hard_density")
+FEWEST_SEEDS = 3
+FREE_IN_A_REPEAT = {"seed", "search"}
+FREE_IN_A_CONTROL = FREE_IN_A_REPEAT | {"name", "sample.balanced", "sample.tailored", "encoder.density"}
+
+
+def repeats(table: Mapping[str, Run], every: Iterable[Run]) -> Repeats:
+    """The table's runs, and all others that repeat a column or are a control for its `km_hard`."""
+    found: Repeats = {name: {} for name in (*table, *CONTROLS)}
+    for run in (*table.values(), *every):
+        name = run.settings["name"]
+        if not (model := table.get("km_hard" if name in CONTROLS else name)):
+            continue
+        settings, free = model.settings, FREE_IN_A_REPEAT
+        if name in CONTROLS:  # which may have another learner, at the same size
+            settings = settings | {"codebook": settings["codebook"] | {"kind": run.settings["codebook"]["kind"]}}
+            free = FREE_IN_A_CONTROL
+        if run.matches(model.record.data.fingerprint, settings, free):
+            found[name].setdefault(run.record.seed, run)
+    return {name: runs for name, runs in found.items() if runs}
+
+
+def seed_spread(found: Repeats) -> float | None:
+    """The deviation of mAP over seeds, pooled over the experiments that have enough of them."""
+    variances = [np.var(_values(runs), ddof=1) for runs in found.values() if len(runs) >= FEWEST_SEEDS]
+    return float(np.sqrt(np.mean(variances))) if variances else None
+
+
+def seeds_grid(found: Repeats) -> Grid:
+    """Each experiment's score by seed."""
+    seeds = sorted({seed for runs in found.values() for seed in runs})
+    rows = [["run", *(f"seed {seed}" for seed in seeds), "mean", "deviation"]]
+    for name, runs in found.items():
+        each = [runs[seed].value if seed in runs else None for seed in seeds]
+        deviation = float(np.std(_values(runs), ddof=1)) if len(runs) >= FEWEST_SEEDS else None
+        rows.append([name, *map(figure, (*each, float(np.mean(_values(runs))), deviation))])
+    return Grid("mAP by codebook seed, with our controls.", rows)
+
+
+def _values(runs: dict[int, Run]) -> list[float]:
+    return [run.value for run in runs.values()]

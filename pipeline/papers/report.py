@@ -1,0 +1,79 @@
+"""One page of all the runs, tables and sweeps in a folder. It opens with the verdicts that they support."""
+
+from pathlib import Path
+
+from pipeline.papers import charts, verdicts
+from pipeline.papers.repeats import seeds_grid
+from pipeline.papers.results import Results, Table
+from pipeline.papers.tables import draw_table
+from pipeline.report import charts as general
+from pipeline.report.grid import Grid
+from pipeline.report.page import Section, require_page, write_page
+from pipeline.report.sections import run_section, sweep_section
+
+CURVES = ("km_hard", "pac_tailored_hard_density", "fisher", "before", "after")
+SIZES = ("km_hard", "pkm_hard", "pac_tailored_hard_density")
+
+
+def write_report(folder: Path, output: Path) -> None:
+    """Draw what `folder` holds, at any depth."""
+    results = Results(folder)
+    require_page(output)
+
+    def title(home: Path) -> str:
+        return home.relative_to(folder).as_posix() if home != folder else folder.resolve().name
+
+    sections = [_table(title(table.folder), table) for table in results.tables]
+    for run in results.single_runs:  # the committed results/ must never hold a data set's images
+        sections.append(run_section(title(run.folder), run, "results" not in run.folder.resolve().parts))
+    sections += [sweep_section(title(home), home) for home in results.sweeps]
+    write_page(output, "bovw report", sections, _verdicts(results))
+
+
+def _verdicts(results: Results) -> list[Section]:
+    sections = []
+    for heading, claims in results.verdicts().items():
+        rows = [["claim", "verdict", "evidence"], *([each.claim, each.verdict, each.evidence] for each in claims)]
+        sections.append(Section(f"What reproduces: {heading}", grids=[Grid("", rows, prose=True)]))
+        if any(each.gain and each.published for each in claims):
+            sections[-1].plot("Our gains beside the published ones", charts.gains(claims))
+    if not sections:
+        return []
+    spreads = ", ".join(f"{spread:.2f} at the {preset} preset" for preset, spread in results.spreads.items())
+    rules = (
+        "Brackets are 95% intervals that count the test images and the seeds, as those of `bovw compare` do. "
+        + (
+            f"Where a column of Table 1 has one seed, the others' deviation over seeds stands in: {spreads}. "
+            if spreads
+            else ""
+        )
+        + "Otherwise, an interval from one seed leaves out the luck of the codebook. "
+        "A gain holds if its interval lies above zero, and does not hold if it lies below the gain claimed. "
+        f"Accuracy after pruning holds if its interval lies above {verdicts.NO_LOSS}, and does not if it lies below "
+        "zero. “About halves” means keeping 40% to 60% on average. Other stated amounts hold within a factor of "
+        f"{verdicts.FACTOR}."
+    )
+    return [*sections, Section("How claims are judged", rules)]
+
+
+def _table(title: str, table: Table) -> Section:
+    runs, theirs = table.runs, table.theirs
+    section, first = Section(title, grids=draw_table("Scores", dict(runs), theirs)[0]), next(iter(runs.values()))
+    if sum(map(len, table.repeats.values())) > len(runs):
+        section.grids.append(seeds_grid(table.repeats))
+    section.plot("Scores", charts.against_published(runs, theirs))
+    if any(row.endswith("before") for row in runs):
+        section.plot("Score against codebook size, with the controls", charts.score_against_size(runs))
+    else:
+        section.plot("Purity against score", charts.purity_against_score(runs))
+        chosen = {row: runs[row] for row in SIZES if row in runs}
+        section.plot("Cluster sizes, by assignment", charts.cluster_sizes(chosen or runs))
+    if first.metric == "mAP":
+        section.plot("By class", general.by_class(runs))
+        chosen = {row: runs[row] for row in CURVES if row in runs}
+        section.plot("Precision against recall", general.precision_against_recall(chosen or runs))
+    else:
+        best = max(runs, key=lambda row: runs[row].value)
+        drawn = general.confusions(runs[best].arrays["confusion"], runs[best].arrays["classes"])
+        section.plot(f"Confusions of the best run, {best}", drawn)
+    return section

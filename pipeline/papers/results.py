@@ -1,0 +1,85 @@
+"""All the runs, tables and sweeps under one folder, and the verdicts that they support."""
+
+import csv
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from pipeline.errors import InputError
+from pipeline.papers.layout import Cells
+from pipeline.papers.repeats import Repeats, repeats, seed_spread
+from pipeline.papers.verdicts import NOT_RUN, Verdict, on_causes, on_pruning, on_purity
+from pipeline.records import Run
+from pipeline.report.methods import sweep_jobs
+
+PRESETS = ("paper", "quick")  # a verdict comes from the first that ran its columns
+WAF_TABLES = {"Caltech-101": "waf-table1", "Scene-15": "waf-table2", "VOC 2007": "waf-table3"}
+
+
+class Table:
+    """A table.csv, with its rows' runs and the published figures beside them."""
+
+    def __init__(self, folder: Path, every: dict[Path, Run]) -> None:
+        with (folder / "table.csv").open(newline="", encoding="utf-8") as file:
+            lines = [line for line in csv.DictReader(file) if {"row", "metric", "published", "ours"} <= line.keys()]
+        rows = [line["row"] for line in lines if line["ours"] and folder / line["row"] in every]
+        self.folder, self.runs = folder, {row: every[folder / row] for row in rows}
+        self.theirs: Cells = {(x["row"], x["metric"]): float(x["published"]) for x in lines if x["published"]}
+        self.repeats: Repeats = repeats(self.runs, every.values()) if self.is_of("table1") else {}
+
+    def is_of(self, paper_table: str) -> bool:
+        """Whether it is this table, on the paper's data and with no setting changed."""
+        rows = [run.record.table for run in self.runs.values()]
+        return bool(self.theirs) and all(row and row.name == paper_table and not row.changes for row in rows)
+
+
+class Results:
+    """The `tables`, `sweeps` and `single_runs` under a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        runs = {path.parent: Run(path.parent) for path in sorted(folder.rglob("run.json"))}
+        if not runs:
+            raise InputError(f"{folder} holds no runs: there is no run.json in it")
+        tables = [Table(path.parent, runs) for path in sorted(folder.rglob("table.csv"))]
+        self.tables = [table for table in tables if table.runs]
+        self.sweeps = [
+            path.parent for path in sorted(folder.rglob("summary.csv")) if sweep_jobs(path.parent) is not None
+        ]
+        gathered = {*(table.folder for table in tables), *self.sweeps}
+        self.single_runs = [run for home, run in runs.items() if not gathered & set(home.parents)]
+
+    @cached_property
+    def spreads(self) -> dict[str, float]:
+        """The deviation of Table 1's mAP over codebook seeds, at each preset that has enough."""
+        found = {preset: seed_spread(table.repeats) for preset, table in self._by_preset("table1").items()}
+        return {preset: spread for preset, spread in found.items() if spread is not None}
+
+    def verdicts(self) -> dict[str, list[Verdict]]:
+        """By heading."""
+        judged = {"Trichet and O'Connor": self.on_table1(on_purity), "Our controls": self.on_table1(on_causes)}
+        waf = {name: ran for name, table in WAF_TABLES.items() if (ran := list(self._by_preset(table).items()))}
+        presets = " and ".join(sorted({ran[0][0] for ran in waf.values()}))
+        judged[f"Li et al. ({presets} preset)"] = list(on_pruning({name: ran[0][1].runs for name, ran in waf.items()}))
+        return {heading: claims for heading, claims in judged.items() if any(v.verdict != NOT_RUN for v in claims)}
+
+    def on_table1(self, judge: Callable[[Repeats, float], Iterator[Verdict]]) -> list[Verdict]:
+        """A preset with too few seeds borrows the other's spread."""
+        borrowed = max(self.spreads.values(), default=0)
+        by_preset = [
+            [_labelled(verdict, preset) for verdict in judge(table.repeats, self.spreads.get(preset, borrowed))]
+            for preset, table in self._by_preset("table1").items()
+        ]
+        return [next((v for v in claim if v.verdict != NOT_RUN), claim[0]) for claim in zip(*by_preset, strict=True)]
+
+    def _by_preset(self, paper_table: str) -> dict[str, Table]:
+        own = {
+            next(iter(table.runs.values())).settings["preset"]: table
+            for table in self.tables
+            if table.is_of(paper_table)
+        }
+        return {preset: own[preset] for preset in PRESETS if preset in own}
+
+
+def _labelled(verdict: Verdict, preset: str) -> Verdict:
+    label = f" [{preset} preset]" if verdict.evidence and preset != PRESETS[0] else ""
+    return verdict._replace(evidence=verdict.evidence + label)

@@ -1,0 +1,105 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pipeline.papers.repeats import repeats, seed_spread
+from pipeline.papers.verdicts import FAILS, HOLDS, NOISE, NOT_RUN, judged, mean_gain, on_causes, on_pruning, on_purity
+from pipeline.records import Run
+from pipeline.scoring.intervals import Difference
+
+RESULTS = Path(__file__).parents[2] / "results"
+
+
+def test_verdicts_follow_the_interval():
+    assert [judged(Difference(0, *ends)) for ends in ((0.1, 1), (-0.1, 1), (-1, -0.1))] == [HOLDS, NOISE, FAILS]
+    assert judged(Difference(1, 0.5, 1.5), needed=2.55) == FAILS
+
+
+def test_each_verdict_on_pruning_turns_with_the_evidence():
+    before, after = (Run(RESULTS / "waf-table3/paper" / row) for row in ("before", "after"))
+
+    def verdicts(first, second):
+        return {v.claim: v.verdict for v in on_pruning({"VOC": {"before": first, "random": first, "after": second}})}
+
+    real, turned = verdicts(before, after), verdicts(after, before)
+    for claim in ("Accuracy holds or rises (VOC)", "Our control: pruning beats a random subset (VOC)"):
+        assert (real[claim], turned[claim]) == (FAILS, HOLDS)
+    assert (real["It cuts memory"], turned["It cuts memory"]) == (HOLDS, FAILS)
+
+    shutil.copytree(after.folder, "halved")
+    record = json.loads(Path("halved/run.json").read_text())
+    record["learned"][0] |= {"words": 512, "encoding_ms": 0.4 * before.learned("encoding_ms")}
+    Path("halved/run.json").write_text(json.dumps(record))
+    for claim in ("Pruning about halves a codebook", "It at least halves processing time"):
+        assert (verdicts(before, Run(Path("halved")))[claim], turned[claim]) == (HOLDS, FAILS)
+
+
+def altered(source, folder, seed=0, gained=0, **settings):
+    """A copy of a committed run, as if it had other settings or scored otherwise."""
+    shutil.copytree(RESULTS / "table1/quick" / source, folder)
+    record = json.loads(Path(folder, "run.json").read_text())
+    record["seed"] = record["settings"]["seed"] = seed
+    record["result"]["value"] += gained
+    for name, value in settings.items():
+        record["settings"][name] = record["settings"][name] | value if isinstance(value, dict) else value
+    Path(folder, "run.json").write_text(json.dumps(record))
+    return Run(Path(folder))
+
+
+def test_only_runs_that_differ_in_their_seed_are_repeats():
+    table = {"km_hard": altered("km_hard", "0")}
+    others = [
+        altered("km_hard", "1", 1, gained=1, workers=7),
+        altered("km_hard", "2", 2, gained=2),
+        altered("km_hard", "larger", 3, codebook={"size": 9}),
+        altered("km_hard", "denoised", 5, svm={"denoise": 0.9}),
+        altered("km_hard", "validated", 4, evaluate="validation"),
+        altered("km_hard", "control", name="km_hard_density", encoder={"density": True}),
+        altered("km_hard", "no control", name="km_balanced_hard", features={"step": 1}),
+    ]
+    found = repeats(table, others)
+    assert {name: list(runs) for name, runs in found.items()} == {"km_hard": [0, 1, 2], "km_hard_density": [0]}
+    assert seed_spread(found) == pytest.approx(1)
+    assert seed_spread(repeats(table, others[1:])) is None
+    assert [v.verdict for v in on_causes(found, 0)][:3] == [NOT_RUN, NOISE, NOT_RUN]
+
+
+def test_more_seeds_narrow_an_interval():
+    hard, fisher = (Run(RESULTS / "table1/quick" / row) for row in ("km_hard", "fisher"))
+
+    def verdict(seeds):
+        runs = {"km_hard": dict.fromkeys(range(seeds), hard), "pkm_hard": dict.fromkeys(range(seeds), fisher)}
+        return next(on_purity(runs, spread=(fisher.value - hard.value) / 2)).verdict
+
+    assert (verdict(1), verdict(3)) == (NOISE, HOLDS)
+
+
+def test_differences_are_paired():
+    hard, fisher = (Run(RESULTS / "table1/quick" / row) for row in ("km_hard", "fisher"))
+    assert mean_gain([(hard, hard)]) == Difference(0, 0, 0)
+    found = mean_gain([(hard, fisher)])
+    assert 0 < found.low < fisher.value - hard.value < found.high
+
+
+def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
+    assert bovw("report", RESULTS, "--output", "page.html").status == 0
+    page = Path("page.html").read_text()
+    assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<nav>")
+    assert set(re.findall(r'(?:src|href)="(#|[^;"]*)', page)) == {"#", "data:image/svg+xml"}
+
+
+def test_a_users_run_shows_its_worst_mistakes_while_the_images_are_at_hand(bovw, tiny, textures):
+    bovw("run", *tiny, "codebook.size=2", "output=out")
+    arrays = Run(Path("out")).arrays
+    bovw("report", "out")
+    assert (
+        Path("out/report.html").read_text().count("data:image/jpeg")
+        == (arrays["truth"] != arrays["predicted"]).sum()
+        > 0
+    )
+    textures.rename("moved")
+    assert bovw("report", "out").status == 0
+    assert "image/jpeg" not in Path("out/report.html").read_text()

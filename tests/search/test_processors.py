@@ -1,0 +1,62 @@
+"""Each processor's instruction, in a process that numba holds to that processor."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from pipeline.processor import FEATURES
+
+SEARCH = """
+import sys
+import numpy as np
+from pipeline.search import nearest_words
+from pipeline.search.products import INSTRUCTION
+
+rng = np.random.default_rng(0)
+for width, levels in ((128, 256), (255, 2), (3, 4)):
+    rows, words = (rng.integers(0, levels, (n, width), np.uint8) * np.uint8(255 // (levels - 1)) for n in (150, 77))
+    costs = np.square(rows[:, None].astype(int) - words).sum(2)
+    found = nearest_words(rows, words, 3)
+    assert np.array_equal(found.indices, np.argsort(costs, kind="stable")[:, :3])
+    assert np.array_equal(found.distances, np.sort(costs)[:, :3])
+print(INSTRUCTION.name)
+"""
+COMPILE = """
+import numba
+from pipeline.search.products import six_products
+from pipeline.simd import store
+
+@numba.njit("void(int32[:, :, ::1], int32[:, :, ::1], float32[::1])")
+def products(words, tiles, out):
+    for number, vector in enumerate(six_products(words, 0, tiles, 0)):
+        store(out, 64 * number, vector)
+
+print(products.inspect_asm(products.signatures[0]))
+"""
+
+
+def on(processor, script):
+    held = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
+    done = subprocess.run([sys.executable, "-c", script], env=os.environ | held, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="these are x86 processors")
+@pytest.mark.parametrize(
+    ("processor", "feature", "name", "mnemonic"),
+    [
+        ("cascadelake", "avx512vnni", "AVX-512 VNNI", "vpdpbusd"),
+        ("alderlake", "avxvnni", "AVX-VNNI", "vpdpbusd"),
+        ("haswell", "avx2", "AVX2", "vpmaddwd"),
+        ("x86-64", "sse2", "portable", "pmaddwd"),
+    ],
+)
+def test_each_instruction_gives_the_exact_words_or_at_least_compiles(processor, feature, name, mnemonic):
+    if feature in FEATURES:
+        assert on(processor, SEARCH).strip() == name
+    else:
+        assert mnemonic in on(processor, COMPILE)
