@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -28,8 +27,9 @@ from pipeline.datasets.in_memory import labelled, pictures_of
 from pipeline.encoders import Encoder, Pyramid
 from pipeline.errors import InputError
 from pipeline.features import Extractor, Reduction
+from pipeline.features.precomputed import as_one_array
 from pipeline.images import Picture, Reader
-from pipeline.models import Embedder
+from pipeline.models import Embedder, Recipe
 from pipeline.models.file import load_classifier, load_embedder, save
 from pipeline.run.cache import Cache
 from pipeline.run.data import prepared
@@ -132,7 +132,7 @@ class _BagOfWords(BaseEstimator):
         keys = keys | {"codebook.size": self.codebook_size, "workers": self._workers}
         keys["seed"] = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1))
         objects |= {name: value for name, value in keys.items() if value is not None}
-        return _composer().experiment(["dataset=folder", f"experiment={self.experiment}", *self.overrides], objects)
+        return Composer().experiment(["dataset=folder", f"experiment={self.experiment}", *self.overrides], objects)
 
     @property
     def _workers(self) -> int | None:
@@ -143,7 +143,7 @@ class _BagOfWords(BaseEstimator):
     def _rows(self, function: Callable[[Sequence[Picture]], Array], images: Any) -> Array:
         rows = []
         with parallel.threads(self._workers):
-            for row in self.embedder_.each(function, pictures_of(images, self.embedder_.recipe.takes_pixels)):
+            for row in self.embedder_.each(function, _pictures(images, self.embedder_.recipe)):
                 if isinstance(row, InputError):
                     raise row
                 rows.append(row)
@@ -217,12 +217,12 @@ class BagOfWordsClassifier(ClassifierMixin, _BagOfWords):
 
         Parameters
         ----------
-        X : n images: paths, arrays or Pillow images.
+        X : n images: paths, arrays or Pillow images; or, with `features=Precomputed()`, their descriptors.
         y : (n,) a label for each; or (n, classes) of 0 and 1, or of -1 and 1, for any number of labels.
         groups : (n,) equal for related images, which the cross-validation keeps on one side.
         """
         experiment = self._experiment({"svm.C": self.C})
-        collection, classes, values = labelled(pictures_of(X, experiment.recipe.takes_pixels), y, groups)
+        collection, classes, values = labelled(_pictures(X, experiment.recipe), y, groups)
         if experiment.dataset.conflicts == "drop":
             collection = without_conflicts(collection)
             for note in collection.notes:
@@ -295,7 +295,7 @@ class BagOfWordsTransformer(TransformerMixin, _BagOfWords):
         """Learn the codebooks from n images. `y` is needed only by those that use labels."""
         experiment = self._experiment({"dataset.near_duplicates": False})
         refuse_unused(self.overrides, ["svm"], "a transformer")
-        pictures = pictures_of(X, experiment.recipe.takes_pixels)
+        pictures = _pictures(X, experiment.recipe)
         if experiment.recipe.uses_labels and y is None:
             raise InputError("this codebook needs labels: pass y")
         collection = labelled(pictures, y)[0] if experiment.recipe.uses_labels else Collection.unlabelled(pictures)
@@ -326,6 +326,10 @@ class BagOfWordsTransformer(TransformerMixin, _BagOfWords):
         return cls._with_recipe(load_embedder(path))
 
 
+def _pictures(images: Any, recipe: Recipe) -> list[Picture]:
+    return pictures_of(images, None if recipe.takes_pixels else as_one_array)
+
+
 @contextmanager
 def _temporary_workspace(experiment: Experiment) -> Iterator[Workspace]:
     """An estimator leaves nothing on disk."""
@@ -334,6 +338,3 @@ def _temporary_workspace(experiment: Experiment) -> Iterator[Workspace]:
         Workspace.open(experiment.resources, Cache(Path(folder)), quiet=True) as workspace,
     ):
         yield workspace
-
-
-_composer = cache(Composer)

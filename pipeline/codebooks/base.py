@@ -132,7 +132,7 @@ class Learner(Stage):
         if labels is not None and np.shape(labels) != (len(rows),):
             raise InputError(f"labels of shape {np.shape(labels)} do not match descriptors of shape {rows.shape}")
         classes = np.zeros(len(rows), int) if labels is None else np.unique(labels, return_inverse=True)[1]
-        sample = Sample(rows, classes, unit or _typical_length(rows))
+        sample = Sample(rows, classes, unit or typical_length(rows))
         with parallel.threads():
             return replace(self._checked(sample, seed), unit=sample.unit).measured(sample)
 
@@ -169,6 +169,7 @@ def size_spread(sizes: Array) -> float:
     return float(100 * others.std() / others.mean()) if others.any() else 0.0
 
 
-def _typical_length(descriptors: Array) -> float:
+def typical_length(descriptors: Array) -> float:
+    """The median length of those descriptors (n, d) that are not zero."""
     lengths = np.linalg.norm(descriptors[:: 1 + len(descriptors) // 10_000], axis=1)
     return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0

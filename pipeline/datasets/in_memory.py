@@ -1,5 +1,6 @@
 """The X, y and groups of scikit-learn, as a collection."""
 
+from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
@@ -12,13 +13,16 @@ from pipeline.errors import InputError
 from pipeline.images import Picture
 
 
-def pictures_of(images: Any, takes_pixels: bool = True) -> list[Picture]:
-    """From a list of paths, arrays or Pillow images, a stack of arrays, or a table's one column of paths."""
+def pictures_of(images: Any, as_descriptors: Callable[[Any], Any] | None = None) -> list[Picture]:
+    """From a list of paths, arrays or Pillow images, a stack of arrays, or a table's one column of paths.
+
+    If X holds descriptors, `as_descriptors` turns each of its items into a path or one array.
+    """
     if isinstance(images, str | PathLike):
         raise InputError(f"X must be a list of images, such as [{str(images)!r}]")
     shape: tuple[int, ...] = getattr(images, "shape", ())
     if isinstance(images, np.ndarray) and images.dtype.kind in "buif":
-        is_one = len(shape) == 2 or (takes_pixels and len(shape) == 3 and shape[2] <= 4)
+        is_one = len(shape) == 2 or (not as_descriptors and len(shape) == 3 and shape[2] <= 4)
     else:
         is_one = isinstance(images, Image.Image)
     if is_one:
@@ -27,6 +31,8 @@ def pictures_of(images: Any, takes_pixels: bool = True) -> list[Picture]:
         )
     if shape[1:] == (1,):
         images = np.asarray(images)[:, 0]
+    if as_descriptors:
+        images = map(as_descriptors, images)
     if not (pictures := [Picture.of(image, position) for position, image in enumerate(images)]):
         raise InputError("X holds no images")
     return pictures

@@ -10,8 +10,10 @@ import numpy as np
 
 from pipeline.arrays import Array, as_descriptors
 from pipeline.errors import InputError
-from pipeline.images import View
+from pipeline.images import Picture, View
 from pipeline.stage import Stage
+
+NO_POSITIONS = "its descriptors have no positions, which a pyramid needs: set pyramid=none, or give a map or frames"
 
 _loaded: dict["Extractor", tuple[list[str], Any]] = {}
 _loading = threading.RLock()
@@ -26,11 +28,13 @@ class Features:
     frames : (n, 3): each one's centre x and y, in pixels from 0, and its bin size, a quarter of its side.
     descriptors : (n, d), uint8 or float32.
     extent : rows and columns of the image in which the frames lie.
+    placed : false if the frames mean nothing, and only stand at the centre.
     """
 
     frames: Array
     descriptors: Array
     extent: tuple[int, int]
+    placed: bool = True
 
     @cached_property
     def positions(self) -> Array:
@@ -46,14 +50,16 @@ class Extractor(Stage):
 
     width: ClassVar[int | None] = None
     """Numbers in a descriptor. If unset, the first training image shows it."""
-    unit: ClassVar[float] = 1.0
-    """The length of a normalised descriptor."""
+    unit: ClassVar[float | None] = 1.0
+    """The length of a normalised descriptor. If None, the sample's median length serves."""
     colour: ClassVar[bool] = False
     """Whether `extract` gets RGB."""
     counts: ClassVar[bool] = True
     """Whether descriptors are like histograms. If not, a further channel does not inherit RootSIFT for them."""
     takes_pixels: ClassVar[bool] = True
     """Whether it reads the image. If not, an array that is given in an image's place is its to interpret."""
+    dense: ClassVar[bool] = True
+    """Whether every image gives plenty. If not, they are counted first, so that others fill a sample's gaps."""
     batch: ClassVar[int] = 1
     """How many pictures `extract_batch` would like."""
     cached: ClassVar[bool] = False
@@ -76,6 +82,10 @@ class Extractor(Stage):
                 raise self._fault(view, f"a {type(result).__name__}, not frames and descriptors")
             found.append(Features(*result, extent=pixels.shape[:2]))
         return found
+
+    def inputs(self, pictures: Sequence[Picture], needs_positions: bool) -> str:
+        """A digest of what it reads for these pictures besides their pixels. It is asked for before any work."""
+        return ""
 
     def load(self) -> Any:
         """Whatever is too costly to make for each image, such as weights. Use it through `loaded`."""
@@ -130,7 +140,7 @@ class Extractor(Stage):
             limits = np.array(found.extent[::-1])
             if not (abs(frames[:, :2] - limits / 2) <= 0.55 * limits + 1).all():
                 raise self._fault(view, f"frames outside its {limits[0]}x{limits[1]} pixels: a frame is x, y, size")
-        return Features(frames, descriptors, found.extent)
+        return Features(frames, descriptors, found.extent, found.placed)
 
     def _fault(self, view: View, what: str) -> InputError:
         return InputError(f"{view.picture}: the extractor {self.kind()} gave {what}")

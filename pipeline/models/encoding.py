@@ -15,6 +15,7 @@ from pipeline.codebooks import Codebook
 from pipeline.encoders.base import Patches, find_nearest
 from pipeline.errors import InputError
 from pipeline.features import Extractor, Features
+from pipeline.features.base import NO_POSITIONS
 from pipeline.grouping import grouped
 from pipeline.images import Picture, Reader, View
 from pipeline.models.embedding import Embedding, Vocabulary
@@ -107,6 +108,9 @@ def encode(pictures: Sequence[Picture], described: Described, embeddings: Sequen
         uses_of(embeddings), lambda use: (use.description, use.vocabulary.projection)
     ).items():
         features = described[description]
+        for picture, each in zip(pictures, features, strict=True):
+            if not each.placed and any(use.channel.pyramid.cell_count > 1 for use in uses):
+                raise InputError(f"{picture}: {NO_POSITIONS}")
         projected = [projection.apply(each.descriptors, each.positions) for each in features]
         cells = {
             finest: [same[0].channel.pyramid.cells(each.positions) for each in features]

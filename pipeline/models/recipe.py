@@ -104,6 +104,8 @@ class Recipe(Stage):
                     f"the {self.kernel.kind()} kernel needs histograms, but the {channel.encoder.kind()} encoder gives "
                     "negative values too: set kernel=linear or kernel=hellinger"
                 )
+            if self.mirror and not channel.features.takes_pixels:
+                raise InputError(f"mirror=true needs the images' pixels, which {channel.features.kind()} does not read")
         if len({(channel.image.page, channel.image.bands) for channel in self.channels}) > 1:
             raise InputError("all channels must have the same image.page and image.bands")
 
@@ -114,8 +116,8 @@ class Recipe(Stage):
 
     @property
     def takes_pixels(self) -> bool:
-        """Whether any channel reads the images themselves."""
-        return any(channel.features.takes_pixels for channel in self.channels)
+        """Whether every channel reads the images themselves. If not, arrays are taken as descriptors."""
+        return all(channel.features.takes_pixels for channel in self.channels)
 
     @property
     def tailored(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import xxhash
 
 from pipeline.datasets import Collection, Dataset, Split
@@ -12,6 +13,7 @@ from pipeline.datasets.groups import with_groups, without_conflicts
 from pipeline.datasets.splits import given_part
 from pipeline.datasets.survey import survey, surveying_reader
 from pipeline.errors import InputError
+from pipeline.features.precomputed import holds_descriptors
 from pipeline.run.keys import key
 from pipeline.run.workspace import Workspace
 from pipeline.settings import Experiment
@@ -23,6 +25,10 @@ def prepared(collection: Collection, experiment: Experiment, workspace: Workspac
     """With every image known to be readable, its levels and, for a user's set, its groups."""
     own, reader = experiment.dataset.name == "folder", surveying_reader(experiment.image)
     thumbnails = own and experiment.dataset.near_duplicates
+    if not experiment.recipe.takes_pixels and any(map(holds_descriptors, collection.pictures)):
+        if readers := [channel.name for channel in experiment.recipe.channels if channel.features.takes_pixels]:
+            raise InputError(f"X holds descriptors, but the channel {readers[0]} needs images: leave it out")
+        return with_groups(collection, np.empty((len(collection), 0)))
 
     def looked_at() -> dict[str, Any]:
         watch = partial(workspace.watch, "check images", total=len(collection))

@@ -71,7 +71,7 @@ def core_seconds(groups: list[list[Job]], workspace: Workspace) -> float:
 
 def _stand_in(channel: Channel, description: Description, width: int, size: int) -> Vocabulary:
     """A vocabulary of the right shape, with random words."""
-    reduction, unit = channel.projection, channel.features.unit
+    reduction, unit = channel.projection, channel.features.unit or 1.0
     axes = np.eye(width, reduction.dimensions, dtype=np.float32) if reduction.dimensions else None
     words = np.random.default_rng(0).integers(0, 80, (size, reduction.width(width))) * np.float32(unit / 512)
     codebook = Codebook(words, unit, None, np.full_like(words, unit**2 / 200), np.full(size, 1 / size), np.ones(size))

@@ -1,7 +1,10 @@
 """The units of a plan, with the cache keys of their results."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import xxhash
@@ -14,6 +17,8 @@ from pipeline.images import Reader
 from pipeline.models import Channel, Recipe
 from pipeline.models.encoding import Description
 from pipeline.run.keys import key
+
+_inputs: WeakKeyDictionary[Split, dict[Any, str]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +71,7 @@ class CodebookJob:
     @cached_property
     def sample_key(self) -> str:
         """Of its descriptors, before any projection."""
-        images = self.split.identity["train"], self.reader, self.channel.features
+        images = identity(self.split, "train", [self.channel]), self.reader, self.channel.features
         return key("samples", images, self.sampling, self.target, self.seed)
 
     @cached_property
@@ -147,4 +152,18 @@ class Job:
     @cached_property
     def scores_key(self) -> str:
         """Of its test images' scores."""
-        return key("scores", self.svms_key, self.split.identity["test"])
+        return key("scores", self.svms_key, self.identity("test"))
+
+    def identity(self, part: str) -> str:
+        """Of the "train" or "test" images, and of all else that its extractors read for them."""
+        return identity(self.split, part, self.recipe.channels)
+
+
+def identity(split: Split, part: str, channels: Sequence[Channel]) -> str:
+    """As `Job.identity`, for these channels."""
+    known = _inputs.setdefault(split, {})
+    wanted = [(part, channel.features, channel.pyramid.cell_count > 1) for channel in channels]
+    for each in set(wanted) - known.keys():
+        known[each] = each[1].inputs(split.pictures(part), each[2])
+    inputs = "".join(known[each] for each in wanted)
+    return xxhash.xxh3_128_hexdigest(f"{split.identity[part]}{inputs}".encode()) if inputs else split.identity[part]

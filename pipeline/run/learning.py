@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from pipeline.codebooks import Codebook
-from pipeline.codebooks.base import Sample
+from pipeline.codebooks.base import Sample, typical_length
 from pipeline.errors import InputError
 from pipeline.features import Projection
 from pipeline.grouping import distinct
@@ -66,7 +66,7 @@ def _projection(cache: Cache, job: CodebookJob) -> Projection:
                 f"codebook.size={channel.codebook.size} needs as many descriptors, but the training images give "
                 f"only {len(descriptors)}: lower it, or use more or larger images"
             )
-        return channel.projection.fit(descriptors, channel.features.unit)
+        return channel.projection.fit(descriptors, channel.features.unit or typical_length(descriptors))
 
     return cache.get(job.projection_key, fit)
 

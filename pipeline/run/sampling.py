@@ -13,7 +13,7 @@ from pipeline.grouping import distinct, grouped
 from pipeline.images import Picture
 from pipeline.models.encoding import Description, FeatureStore, describe
 from pipeline.run.jobs import CodebookJob
-from pipeline.run.probing import width_of
+from pipeline.run.probing import no_descriptors, width_of
 from pipeline.run.workspace import Workspace
 
 SAMPLES_A_PASS = 24_000_000  # descriptors held while one pass fills several samples
@@ -43,11 +43,18 @@ def _one_pass(jobs: list[CodebookJob], workspace: Workspace) -> Iterator[Drawn]:
     split, description = jobs[0].split, jobs[0].description
     pictures, width = split.pictures("train"), width_of(jobs[0], workspace)
     streams = [(job.seed, job.sampling.balanced, 0 if job.target is None else job.target + 1) for job in jobs]
+    counts = None
+    if not description.extractor.dense:
+        shards = [pictures[span] for span in parallel.spans(len(pictures), IMAGES_A_TASK)]
+        counts = np.concatenate(
+            list(workspace.map("count", partial(_count, description, width, workspace.store), shards))
+        )
     quotas = [
-        job.sampling.quotas(split.labels, job.target, np.random.default_rng(stream))
+        job.sampling.quotas(split.labels, job.target, np.random.default_rng(stream), counts)
         for job, stream in zip(jobs, streams, strict=True)
     ]
-    used = np.flatnonzero(sum(quota.sum(1) for quota in quotas))
+    if not len(used := np.flatnonzero(sum(quota.sum(1) for quota in quotas))):
+        raise no_descriptors(jobs[0], "the training images give no descriptors")
     tasks = [
         [(pictures[row], [quota[row] for quota in quotas]) for row in used[span]]
         for span in parallel.spans(len(used), IMAGES_A_TASK)
@@ -55,7 +62,8 @@ def _one_pass(jobs: list[CodebookJob], workspace: Workspace) -> Iterator[Drawn]:
     take = partial(_take, description, width, workspace.store, streams)
     pieces = [list(of_job) for of_job in zip(*workspace.map("sample", take, tasks), strict=True)]
     while pieces:  # each sample's pieces are freed before the next is joined
-        yield _joined(pieces.pop(0))
+        drawn = _joined(pieces.pop(0))
+        yield drawn if counts is None else drawn._replace(has_content=counts > 0)
 
 
 def _features(
@@ -63,6 +71,10 @@ def _features(
 ) -> Iterator[Features]:
     for span in parallel.spans(len(pictures), description.extractor.batch):
         yield from describe(pictures[span], {description: width}, store)[description]
+
+
+def _count(description: Description, width: int, store: FeatureStore | None, pictures: list[Picture]) -> list[int]:
+    return [len(features.descriptors) for features in _features(description, width, store, pictures)]
 
 
 def _take(

@@ -16,7 +16,7 @@ SHARD = 16  # images a file
 
 def shard_key(job: Job, part: str, shard: int) -> str:
     """Of the vectors of some of the "train" or "test" images."""
-    return f"{job.vectors_key}/{job.split.identity[part][:32]}-{part}-{shard * SHARD}+{SHARD}"
+    return f"{job.vectors_key}/{job.identity(part)[:32]}-{part}-{shard * SHARD}+{SHARD}"
 
 
 @dataclass(frozen=True)

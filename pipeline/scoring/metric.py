@@ -21,12 +21,16 @@ def class_scores(labels: Array, scores: Array, multilabel: bool, rule: Rule = "1
     scores : (images, classes).
     multilabel, rule : which metric, and which rule of AP.
     """
-    if multilabel:
-        return 100 * np.array([average_precision(*pair, rule) for pair in zip(labels.T, scores.T, strict=True)])
-    return 100 * class_recalls(labels.argmax(1), scores.argmax(1), labels.shape[1])
+    return 100 * _shares(labels, scores, multilabel, rule)
 
 
 def mean_score(labels: Array, scores: Array, multilabel: bool, rule: Rule = "11-point") -> float:
     """The mean of `class_scores` over the classes that have one; 0 if none has."""
-    by_class = class_scores(labels, scores, multilabel, rule)
-    return 0.0 if np.isnan(by_class).all() else float(np.nanmean(by_class))
+    shares = _shares(labels, scores, multilabel, rule)
+    return 0.0 if np.isnan(shares).all() else 100 * float(shares[~np.isnan(shares)].mean())
+
+
+def _shares(labels: Array, scores: Array, multilabel: bool, rule: Rule) -> Array:
+    if multilabel:
+        return np.array([average_precision(*pair, rule) for pair in zip(labels.T, scores.T, strict=True)])
+    return class_recalls(labels.argmax(1), scores.argmax(1), labels.shape[1])

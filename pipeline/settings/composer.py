@@ -30,6 +30,7 @@ PRESET_KEYS = ("name", "words", "sample", "step", "splits", "subset", "train_per
 FEWEST_WORDS = 16
 
 Config = dict[str, Any]
+_ours: dict[Path, dict[tuple[str, ...], Config]] = {}  # composing takes a tenth of a second, and our files do not change
 
 
 class Composer:
@@ -47,7 +48,7 @@ class Composer:
                 raise InputError(f"--config-dir {config_dir} is not a folder")
             search_path.prepend("user", f"file://{config_dir.absolute()}", SearchPathQuery(provider="schema"))
         self.config_dir, self.loader = config_dir, ConfigLoaderImpl(search_path)
-        self._composed: dict[tuple[str, ...], Config] = {}
+        self._composed: dict[tuple[str, ...], Config] = {} if config_dir else _ours.setdefault(CONF, {})
 
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
         """By Hydra alone, for choices of groups and for its own settings."""
@@ -78,6 +79,12 @@ class Composer:
                 self._set(config, name, unpacked(value))
         for name, value in typed:
             self._set(config, name, value)
+        features, named = (
+            config["features"],
+            {name.partition(".")[0] for name in (*chosen, *dict(typed), *(objects or ()))},
+        )
+        if "colour" not in named and not getattr(stage_class("features", features.get(TARGET)), "takes_pixels", True):
+            config["colour"] = None  # a user's own descriptors are not mixed with the experiment's colours unasked
         for own in (config.get("channels") or {}).values():
             for name in own if isinstance(own, dict) else ():
                 own[name] = self._named_option(name, own[name])
