@@ -30,6 +30,7 @@ from pipeline.features import Extractor, Reduction
 from pipeline.features.precomputed import as_one_array
 from pipeline.images import Picture, Reader
 from pipeline.models import Embedder, Recipe
+from pipeline.models.evidence import Evidence, column_of, evidence
 from pipeline.models.file import load_classifier, load_embedder, save
 from pipeline.run.cache import Cache
 from pipeline.run.data import prepared
@@ -252,6 +253,24 @@ class BagOfWordsClassifier(ClassifierMixin, _BagOfWords):
         """Probabilities (n, classes). Exclusive classes are taken as equally likely beforehand, and sum to 1."""
         scores = self._scores(X)
         return self.model_.probabilities(scores)
+
+    def explain(self, image: Any, label: Any = None) -> Array:
+        """Floats (rows, columns) over the upright image. Positive values speak for the label.
+
+        Parameters
+        ----------
+        image : a path, an array or a Pillow image.
+        label : one of `classes_`. If unset, that with the best score.
+        """
+        return self.evidence(image, label).resized()
+
+    def evidence(self, image: Any, label: Any = None) -> Evidence:
+        """As `explain`, as a small map with its class and score."""
+        check_is_fitted(self)
+        known = self.classes_.tolist()
+        column = None if label is None else known.index(label) if label in known else column_of(self.model_, str(label))
+        with parallel.threads(self._workers):
+            return evidence(self.model_, _pictures([image], self.embedder_.recipe)[0], column)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model file, which `bovw predict` also reads."""

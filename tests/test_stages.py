@@ -211,6 +211,7 @@ LAYERS = [
     "report",
     "papers",
     "estimators",
+    "plotting",
     "cli",
 ]
 SOURCES = sorted(Path(pipeline.__file__).parent.rglob("*.py"))

@@ -50,3 +50,14 @@ def _add_block(left: Array, right: Array, first: int, last: int, lower: bool, ha
                     else:
                         terms = terms + (minimum(x, y) + minimum(u, v))
                 sums[i, j] += total(terms)
+
+
+@compiled
+def additive_terms(vector: Array, others: Array, weights: Array, harmonic: bool) -> Array:
+    """The same terms, kept apart by entry (d,), and summed over the others (n, d) with weights (n,)."""
+    terms = np.zeros(len(vector), np.float32)
+    for row, weight in enumerate(weights):
+        for d in range(len(vector) if weight else 0):
+            x, y = vector[d], others[row, d]
+            terms[d] += weight * (np.float32(2) * x * y / (x + y + np.float32(1e-30)) if harmonic else min(x, y))
+    return terms

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from pipeline.arrays import Array
 from pipeline.errors import InputError
 
-SHRINKAGE = 1.0  # of the offsets towards zero, in logits, beside one image's evidence
+SHRINKAGE = 0.2  # of the offsets towards zero, in logits, beside one image's evidence
 KEPT_SHARE = 0.95  # of familiar images, by the threshold for "none of these"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from pipeline.arrays import Array, Norm, normalise, signed_sqrt
-from pipeline.classify.additive import additive_sums
+from pipeline.classify.additive import additive_sums, additive_terms
 from pipeline.stage import Stage
 
 
@@ -26,6 +26,11 @@ class Kernel(Stage):
         """The kernel whose `sums` it uses. Kernels that agree on it share their matrix."""
         return self
 
+    @property
+    def is_additive(self) -> bool:
+        """Whether it is its plain sum, and `terms` can split that by entries."""
+        return type(self).finish is Kernel.finish and (self.explicit or type(self).terms is not Kernel.terms)
+
     def prepare(self, vectors: Array) -> Array:
         """Pooled vectors, as they are stored and compared."""
         return normalise(vectors, self.norm)
@@ -38,6 +43,10 @@ class Kernel(Stage):
         """The sum over these columns, for each pair of rows."""
         mapped = self.features(left).reshape(len(left), -1)
         return mapped @ (mapped if right is left else self.features(right).reshape(len(right), -1)).T
+
+    def terms(self, vector: Array, others: Array, weights: Array) -> Array:
+        """Each entry's term (d,) of a vector's kernel with others (n, d), summed over those with weights (n,)."""
+        return (np.tensordot(weights, self.features(others), 1) * self.features(vector[None])[0]).sum(0)
 
     def bandwidth(self, sums: Array) -> float:
         """What `finish` needs to know of the training images' sums."""
@@ -92,6 +101,10 @@ class Chi2(Kernel):
         """(n, m), from histograms (n, d) and (m, d)."""
         return additive_sums(left, right, harmonic=True)
 
+    def terms(self, vector: Array, others: Array, weights: Array) -> Array:
+        """(d,)."""
+        return additive_terms(vector, others, weights, True)
+
 
 class ExponentialChi2(Chi2):
     """exp(-gamma D / mean D), where D, the sum of (x - y)^2 / (x + y), is 2 less twice the additive kernel.
@@ -126,3 +139,7 @@ class Intersection(Kernel):
     def sums(self, left: Array, right: Array) -> Array:
         """(n, m), from histograms (n, d) and (m, d)."""
         return additive_sums(left, right, harmonic=False)
+
+    def terms(self, vector: Array, others: Array, weights: Array) -> Array:
+        """(d,)."""
+        return additive_terms(vector, others, weights, False)

@@ -42,6 +42,12 @@ class Svms:
             inputs = kernel.finish(kernel.sums(vectors, self.support), self.bandwidth)
         return inputs @ self.weights.T + self.bias
 
+    def terms(self, vector: Array, kernel: Kernel, svm: int) -> Array:
+        """What each entry of a prepared vector (d,) adds to one SVM's score. The kernel must be additive."""
+        if self.support is None:
+            return (self.weights[svm].reshape(-1, len(vector)) * kernel.features(vector[None])[0]).sum(0)
+        return kernel.terms(vector, self.support, self.weights[svm])
+
 
 def _listed(value: Any) -> Any:
     return (value,) if isinstance(value, Real | str) else value

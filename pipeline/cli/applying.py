@@ -31,9 +31,7 @@ def predict(options: Namespace) -> None:
         raise InputError(f"{options.model}: {NOT_CALIBRATED}")
     print("path,label,score,probability" if options.probability else "path,label,score")
     for picture, scores in inputs.results(model.embedder, model.scores, "predict"):
-        # "./" keeps a path that starts like a formula both harmless and usable.
-        path = picture.name if as_text(picture.name) == picture.name else f"./{picture.name}"
-        rows = [[path, *cells] for cells in _answers(model, scores, options)]
+        rows = [[path_cell(picture.name), *cells] for cells in _answers(model, scores, options)]
         sys.stdout.write(csv_text(rows))
         unlabelled += not rows
     if unlabelled:
@@ -57,6 +55,11 @@ def encode(options: Namespace) -> None:
             with replacing(output) as file:
                 np.savez(file, paths=np.array(done), vectors=np.memmap(spill, np.float32, "r").reshape(len(done), -1))
     inputs.raise_faults()
+
+
+def path_cell(path: str) -> str:
+    """For CSV. "./" keeps a path that starts like a formula both harmless and usable."""
+    return path if as_text(path) == path else f"./{path}"
 
 
 def _answers(model: Classifier, scores: Array, options: Namespace) -> list[list[str]]:

@@ -60,6 +60,11 @@ def _parser() -> ArgumentParser:
     predict.add_argument("--reject", action="store_true", help="leave the label of an unfamiliar image empty")
     encode = add("applying", "encode", "write images' vectors to a NumPy archive")
     encode.add_argument("--output", type=Path, required=True, metavar="FILE.npz")
+    explain = add("showing", "explain", "draw where each image's evidence lies: orange for the label, blue against")
+    explain.add_argument("--output", type=Path, required=True, metavar="DIR")
+    explain.add_argument("--label", metavar="NAME", help="default: each image's predicted one")
+    words = add("showing", "words", "draw one page of what a model's words look like")
+    words.add_argument("--output", type=Path, required=True, metavar="FILE.html")
 
     compare = add("reporting", "compare", "compare the methods in some runs and sweeps, over their seeds")
     compare.add_argument("folders", type=Path, nargs="+", metavar="FOLDER")
@@ -70,9 +75,12 @@ def _parser() -> ArgumentParser:
     report.add_argument("--output", type=Path, metavar="FILE.html", help="default: report.html in the folder")
     add("storage", "cache", "show the cache's size").add_argument("--clear", action="store_true", help="empty it")
 
-    for own in (predict, encode):
+    for own in (predict, encode, explain, words):
         own.add_argument("model", type=Path, metavar="MODEL")
-        own.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="images, or folders to search")
+        if own is words:
+            own.add_argument("source", type=Path, metavar="SOURCE", help="the images to take patches from, as for fit")
+        else:
+            own.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="images, or folders to search")
         own.add_argument("--workers", type=_count, metavar="N", help="threads; default: every core")
         own.add_argument(
             "--plugin", action="append", default=[], metavar="MODULE", help="import a module of your own stages"

@@ -48,6 +48,7 @@ class Codebook:
     counts : (k,) the sample's descriptors that assignment gives each word.
     facts : purity and the like, for the run's record.
     shortlist : makes its search approximate.
+    dropped, displacers : the words (m, d) that pruning took out, and the kept word (m,) that displaced each.
     """
 
     words: Array
@@ -58,6 +59,8 @@ class Codebook:
     counts: Array | None = None
     facts: dict[str, float] = field(default_factory=dict)
     shortlist: Shortlist | None = None
+    dropped: Array | None = None
+    displacers: Array | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "words", as_descriptors(self.words, "words").astype(np.float32, copy=False))

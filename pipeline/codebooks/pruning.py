@@ -1,5 +1,6 @@
 """Li et al.'s codebook pruning by word activation forces (WAF), and its two controls."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -35,7 +36,8 @@ class WafPruning(Stage):
 
     def apply(self, codebook: Codebook, sample: Sample, learner: Learner, seed: int, fewest: int = 2) -> Codebook:
         """The pruned codebook, or its control. `fewest` is the least number of words that the encoder can use."""
-        kept = self.kept(codebook.words / codebook.unit)
+        displacers = self.displacers(codebook.words / codebook.unit)
+        kept = np.unique(displacers)
         if len(kept) < fewest:
             raise InputError(
                 f"pruning.near={self.near} and pruning.threshold={self.threshold} leave {len(kept)} of {len(codebook)} "
@@ -46,35 +48,44 @@ class WafPruning(Stage):
                 sample.descriptors, sample.labels, seed, sample.unit
             )
         if self.control == "random":
-            kept = np.sort(np.random.default_rng(seed).choice(len(codebook), len(kept), replace=False))
-        return codebook.subset(kept).measured(sample)
+            drawn = np.random.default_rng(seed).choice(len(codebook), len(kept), replace=False)
+            return codebook.subset(np.sort(drawn)).measured(sample)
+        dropped = np.setdiff1d(np.arange(len(codebook)), kept)
+        pruned = codebook.subset(kept).measured(sample)
+        return replace(pruned, dropped=codebook.words[dropped], displacers=np.searchsorted(kept, displacers[dropped]))
 
     def kept(self, words: Array) -> Array:
         """Indices of the words that stay, given words on the scale of unit-length descriptors."""
+        return np.unique(self.displacers(words))
+
+    def displacers(self, words: Array) -> Array:
+        """For each of those words (k, d), the index of the kept one that displaces it, or its own if it stays."""
         squared = squareform(pdist(words, "sqeuclidean")).astype(np.float32)
         if self.size is None:
-            return self._survivors(squared, self.near)
+            return self._displacers(squared, self.near)
         low, high, most = 0.0, 2.0, np.arange(len(words))
-        fewer = self._survivors(squared, high)
+        fewer = self._displacers(squared, high)
         for _ in range(14):
             middle = (low + high) / 2
-            kept = self._survivors(squared, middle)
-            if len(kept) >= self.size:
-                low, most = middle, kept
+            found = self._displacers(squared, middle)
+            if len(set(found)) >= self.size:
+                low, most = middle, found
             else:
-                high, fewer = middle, kept
+                high, fewer = middle, found
         # The size moves in steps. The surplus comes from the words that the next step would drop, last first.
-        return np.sort(most[np.argsort(~np.isin(most, fewer), kind="stable")[: self.size]])
+        kept = np.unique(most)[np.argsort(~np.isin(np.unique(most), fewer), kind="stable")[: self.size]]
+        return np.where(np.isin(most, kept), most, kept[squared[:, kept].argmin(1)])
 
-    def _survivors(self, squared: Array, near: float) -> Array:
+    def _displacers(self, squared: Array, near: float) -> Array:
         """Algorithm 1: in order, keep each word whose tie to every kept word is under the threshold."""
         ties = forces(squared, near)
         strong = (affinities(ties) if self.criterion == "affinity" else ties) >= self.threshold
-        alive = np.ones(len(squared), bool)
-        for word in range(len(squared)):
-            if alive[word]:
-                alive[word + 1 :] &= ~strong[word, word + 1 :]
-        return np.flatnonzero(alive)
+        words = np.arange(len(squared))
+        displacers = words.copy()
+        for word in words:
+            if displacers[word] == word:
+                displacers[strong[word] & (words > word) & (displacers == words)] = word
+        return displacers
 
 
 def forces(squared: Array, near: float) -> Array:

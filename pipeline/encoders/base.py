@@ -50,6 +50,15 @@ class Encoder(Stage):
         """Vectors (regions, ...) from the regions' statistics and their numbers of descriptors (at least 1)."""
         return statistics
 
+    def parts_of_entries(self, statistics: Array, codebook: Codebook) -> Array:
+        """What each cell puts into each entry of its regions' vectors (cells, ...), for explanations.
+
+        By default, its statistics finished as if it were a region.
+        """
+        return self.checked(
+            self.finish(statistics, np.ones(len(statistics), np.float32), codebook), "finish", len(statistics)
+        )
+
     def entry_words(self, size: int, width: int) -> Array:
         """The word behind each entry of a region's vector, for `size` words of `width` numbers; -1 for none.
 

@@ -37,6 +37,10 @@ class Fisher(Encoder):
         )
         return np.stack([first, (second - mass[..., None]) * np.float32(0.5**0.5)], 1)
 
+    def parts_of_entries(self, statistics: Array, codebook: Codebook) -> Array:
+        """Its statistics as they are."""
+        return statistics
+
     def entry_words(self, size: int, width: int) -> Array:
         """(2 k d,)."""
         return np.tile(np.arange(size).repeat(width), 2)

@@ -58,6 +58,10 @@ class Histogram(Encoder):
         _pool(*self.codes(patches, codebook), patches.cells, self.by_maximum, pooled)
         return pooled
 
+    def parts_of_entries(self, statistics: Array, codebook: Codebook) -> Array:
+        """Its statistics as they are."""
+        return statistics
+
     def entry_words(self, size: int, width: int) -> Array:
         """(k,)."""
         return np.arange(size)

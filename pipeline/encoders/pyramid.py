@@ -62,17 +62,22 @@ class Pyramid(Stage):
     @property
     def members(self) -> Array:
         """(regions, cells): true where a cell of the finest grid lies in the region."""
-        return _members(self.grids, self.finest)
+        return self.members_of(self.finest)
+
+    def members_of(self, grid: tuple[int, int]) -> Array:
+        """As `members`, for a grid whose rows and columns are multiples of the finest's."""
+        return _members(self.grids, grid)
 
     def pool(self, encoder: Encoder, patches: Patches, codebook: Codebook) -> Array:
         """One image's vector: its regions' vectors end to end, grid after grid and each in reading order."""
-        return self.finish(encoder, *self.merge(encoder, patches, codebook), codebook).ravel()
-
-    def merge(self, encoder: Encoder, patches: Patches, codebook: Codebook) -> tuple[Array, Array]:
-        """Each region's statistics (regions, ...), and its number of descriptors, at least 1."""
         statistics = encoder.checked(encoder.accumulate(patches, codebook), "accumulate", self.cell_count)
-        merged = _merge(statistics.reshape(self.cell_count, -1), self.members, encoder.by_maximum)
-        counts = self.members @ np.bincount(patches.cells, minlength=self.cell_count)
+        return self.finish(encoder, *self.merged(encoder, statistics, patches.cells, self.members), codebook).ravel()
+
+    @staticmethod
+    def merged(encoder: Encoder, statistics: Array, cells: Array, members: Array) -> tuple[Array, Array]:
+        """Each region's statistics (regions, ...), and its number of descriptors, at least 1."""
+        merged = _merge(statistics.reshape(len(statistics), -1), members, encoder.by_maximum)
+        counts = members @ np.bincount(cells, minlength=len(statistics))
         return merged.reshape(-1, *statistics.shape[1:]), np.maximum(counts, 1).astype(np.float32)
 
     def finish(self, encoder: Encoder, statistics: Array, counts: Array, codebook: Codebook) -> Array:

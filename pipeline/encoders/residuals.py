@@ -36,6 +36,10 @@ class Vlad(Encoder):
         real = np.vecdot(residuals, residuals) > np.square(ROUNDING * codebook.unit * weights)
         return intra_normalised(residuals) * real[..., None]
 
+    def parts_of_entries(self, statistics: Array, codebook: Codebook) -> Array:
+        """Its residuals."""
+        return statistics[..., :-1]
+
     def entry_words(self, size: int, width: int) -> Array:
         """(k d,)."""
         return np.arange(size).repeat(width)
@@ -71,6 +75,10 @@ class SuperVector(Encoder):
         vectors = statistics / np.sqrt(np.maximum(statistics[..., -1:], 1e-20) * counts[:, None, None])
         vectors[..., -1] *= self.mass * codebook.unit
         return vectors
+
+    def parts_of_entries(self, statistics: Array, codebook: Codebook) -> Array:
+        """Its statistics as they are."""
+        return statistics
 
     def entry_words(self, size: int, width: int) -> Array:
         """(k (d + 1),)."""

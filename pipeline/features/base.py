@@ -36,6 +36,11 @@ class Features:
     extent: tuple[int, int]
     placed: bool = True
 
+    @property
+    def is_local(self) -> bool:
+        """Whether they have places of their own, unlike one that sums up the whole image."""
+        return self.placed and not (self.frames.shape == (1, 3) and self.frames[0, 2] == 0)
+
     @cached_property
     def positions(self) -> Array:
         """(n, 2): x and y as shares of the image's width and height."""

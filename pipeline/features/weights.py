@@ -35,7 +35,12 @@ def load_network(folder: Path) -> Any:
     import torch
     from transformers import AutoModel
 
-    options: Any = {"use_safetensors": True, "trust_remote_code": False, "local_files_only": True, "dtype": torch.float32}
+    options: Any = {
+        "use_safetensors": True,
+        "trust_remote_code": False,
+        "local_files_only": True,
+        "dtype": torch.float32,
+    }
     try:
         with _quietly(), torch.random.fork_rng([]):  # a head that the file lacks is filled with random numbers
             network, found = AutoModel.from_pretrained(folder, output_loading_info=True, **options)

@@ -1,8 +1,8 @@
 """Everything between an image and its vector, as one value that can be saved."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from pipeline.images import Picture
 from pipeline.models.embedding import Embedding
 from pipeline.models.encoding import embed
 from pipeline.models.recipe import Recipe
+
+Result = TypeVar("Result")
 
 
 class Layout(NamedTuple):
@@ -63,11 +65,11 @@ class Embedder:
         return Layout(*np.hstack(pieces).astype(np.int32))
 
     def each(
-        self, function: Callable[[Sequence[Picture]], Array], pictures: Sequence[Picture]
-    ) -> Iterator[Array | InputError]:
-        """A row of `function` for each picture, or the fault that prevents it; on all threads, in order."""
+        self, function: Callable[[Sequence[Picture]], Iterable[Result]], pictures: Sequence[Picture]
+    ) -> Iterator[Result | InputError]:
+        """Each picture's entry of what `function` gives, or the fault that prevents it; on all threads, in order."""
 
-        def attempt(few: Sequence[Picture]) -> list[Array | InputError]:
+        def attempt(few: Sequence[Picture]) -> list[Result | InputError]:
             try:
                 return list(function(few))
             except InputError as error:

@@ -87,6 +87,13 @@ def describe(
 ) -> Described:
     """Each picture's features under each description, checked against its width. A reader decodes a picture once."""
     views = {reader: [View(picture, reader) for picture in pictures] for reader, _, _ in widths}
+    return describe_views(views, widths, store)
+
+
+def describe_views(
+    views: dict[Reader, list[View]], widths: dict[Description, int | None], store: FeatureStore | None = None
+) -> Described:
+    """As `describe`, from each reader's views of the pictures."""
     extracted: Described = {}
     described: Described = {}
     for description, width in widths.items():

@@ -49,13 +49,13 @@ def save(model: Embedder | Classifier, path: str | PathLike[str]) -> None:
 
 def load_embedder(path: str | PathLike[str]) -> Embedder:
     """The embedder in any model file."""
-    model = _load(path)
+    model = load(path)
     return model if isinstance(model, Embedder) else model.embedder
 
 
 def load_classifier(path: str | PathLike[str]) -> Classifier:
     """The classifier in a model file."""
-    model = _load(path)
+    model = load(path)
     if isinstance(model, Embedder):
         raise InputError(f"{path} holds a transformer, which gives vectors but no labels: use `bovw encode`")
     return model
@@ -74,7 +74,8 @@ def require_replaceable(path: Path) -> None:
         raise InputError(f"{path.parent} cannot be written to")
 
 
-def _load(path: str | PathLike[str]) -> Embedder | Classifier:
+def load(path: str | PathLike[str]) -> Embedder | Classifier:
+    """Whichever the file holds."""
     with Path(path).open("rb") as file:
         try:
             archive: Any = np.lib.npyio.NpzFile(file, allow_pickle=False)

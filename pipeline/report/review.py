@@ -7,11 +7,13 @@ import numpy as np
 from pipeline import parallel
 from pipeline.arrays import Array
 from pipeline.datasets import Collection
-from pipeline.errors import some
+from pipeline.errors import InputError, some
 from pipeline.grouping import grouped
 from pipeline.models import Classifier
+from pipeline.models.evidence import evidence
 from pipeline.records import Run
 from pipeline.report.estimate import describe_estimate
+from pipeline.report.overlay import LEGEND, overlay, shown_pixels
 from pipeline.report.page import Card, Section, jpeg, write_page
 from pipeline.report.sections import add_run_plots
 from pipeline.scoring.estimate import Estimate
@@ -32,13 +34,13 @@ def write_review(folder: Path, collection: Collection, model: Classifier, estima
 class _Review:
     def __init__(self, collection: Collection, model: Classifier, estimate: Estimate) -> None:
         self.collection, self.model, self.estimate = collection, model, estimate
-        self.reader = model.embedder.embeddings[0].vocabularies[0].reader.changed(rows=None, upright=True)
         holds, lacks = estimate.labels > 0, estimate.labels < 0
         self.found = estimate.found
         self.rival = np.where(lacks, estimate.probabilities, 0).max(1)
         self.own = np.where(holds, estimate.probabilities, 1).min(1)
         wrong = np.flatnonzero(((self.found & lacks) | (~self.found & holds)).any(1))
         self.wrong = wrong[np.argsort((self.own - self.rival)[wrong], kind="stable")]
+        self.cards = self._cards(self.wrong)
 
     def doubtful(self) -> Section:
         sure, unlikely = self.rival >= SURE, self.own <= UNLIKELY
@@ -47,11 +49,12 @@ class _Review:
         )
         rows = self.wrong[doubted[self.wrong]]
         text = f"For {len(rows)} images, a model that had not seen them was sure of another label. Check these first."
-        return Section("Labels that look wrong", text, cards=self._cards(rows))
+        return Section("Labels that look wrong", text, cards=[self.cards[row] for row in rows])
 
     def mistakes(self) -> Section:
-        text = f"All {len(self.wrong)} held-out mistakes, the most confident first."
-        return Section("Mistakes", text, cards=self._cards(self.wrong))
+        text = f"All {len(self.wrong)} held-out mistakes, the most confident first. Beside each is its evidence "
+        text += f"for the label that it was wrongly given, or else missed. {LEGEND}"
+        return Section("Mistakes", text, cards=list(self.cards.values()))
 
     def groups(self) -> Section:
         assert self.collection.groups is not None
@@ -67,7 +70,7 @@ class _Review:
             text += f" These are the {SHOWN_GROUPS} largest; `groups` in scores.npz has them all."
         return Section("Groups", text, cards=list(parallel.each(card, groups[:SHOWN_GROUPS])))
 
-    def _cards(self, numbers: Array) -> list[Card]:
+    def _cards(self, numbers: Array) -> dict[int, Card]:
         side, classes = SIDE if len(numbers) <= MANY else SMALL_SIDE, np.array(self.collection.classes)
 
         def card(number: int) -> Card:
@@ -75,9 +78,23 @@ class _Review:
             given = ", ".join(classes[self.estimate.labels[number] > 0]) or "nothing"
             found = ", ".join(f"{classes[c]} ({chances[c]:.0%})" for c in np.flatnonzero(self.found[number]))
             caption = f"{self.collection.pictures[row].name}: labelled {given}, taken for {found or 'nothing'}"
-            return Card(caption, [jpeg(self._thumbnail(row, side))])
+            pixels = self._thumbnail(row, side)
+            return Card(caption, [jpeg(each) for each in (pixels, *self._evidence(number, pixels))])
 
-        return list(parallel.each(card, numbers))
+        return dict(zip(numbers, parallel.each(card, numbers), strict=True))
+
+    def _evidence(self, number: int, pixels: Array) -> list[Array]:
+        """For the best label that it was wrongly given or, if there is none, for the worst that it missed."""
+        labels, scores = self.estimate.labels[number], self.estimate.scores[number]
+        wrong = self.estimate.found[number] & (labels < 0)
+        column = int(
+            np.where(wrong, scores, -np.inf).argmax() if wrong.any() else np.where(labels > 0, scores, np.inf).argmin()
+        )
+        try:
+            picture = self.collection.pictures[self.estimate.rows[number]]
+            return [overlay(pixels, evidence(self.model, picture, column, float(scores[column])))]
+        except InputError:  # its kernel is not additive, or its descriptors have no positions
+            return []
 
     def _thumbnail(self, row: int, side: int) -> Array:
-        return self.collection.pictures[row].pixels(self.reader.changed(side=side), colour=True)
+        return shown_pixels(self.model.embedder, self.collection.pictures[row], side)

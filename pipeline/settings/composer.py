@@ -30,7 +30,9 @@ PRESET_KEYS = ("name", "words", "sample", "step", "splits", "subset", "train_per
 FEWEST_WORDS = 16
 
 Config = dict[str, Any]
-_ours: dict[Path, dict[tuple[str, ...], Config]] = {}  # composing takes a tenth of a second, and our files do not change
+_ours: dict[
+    Path, dict[tuple[str, ...], Config]
+] = {}  # composing takes a tenth of a second, and our files do not change
 
 
 class Composer:
