@@ -11,7 +11,7 @@ from pipeline.datasets.collection import Collection
 from pipeline.errors import InputError, some
 from pipeline.grouping import grouped
 
-ALIKE, NEARLY_EQUAL = 0.5, 0.9  # correlations of thumbnails
+ALIKE, NEARLY_EQUAL = 0.45, 0.9  # correlations of thumbnails
 NEIGHBOURS, BLOCK = 8, 2048
 ACROSS_CLASSES = 20_000  # more images than this are compared only within their class, where a leak flatters
 FEW_CONFLICTS = 0.02

@@ -14,7 +14,7 @@ from pipeline.images import Picture, Reader
 from pipeline.images.depth import is_deep, levels
 
 KEPT_BYTES = 1_000_000_000  # small collections stay decoded, since decoding a photo costs more than encoding it
-SIDE, BLUR = 48, 2.0  # of a thumbnail, and of what is subtracted from it, in its pixels
+SIDE, BLUR = 48, 3.0  # of a thumbnail, and of what counts as smooth in it, in its pixels
 AREA = 30_000  # the same for every recipe, so that all of them find the same groups
 
 
@@ -61,7 +61,12 @@ def _look(reader: Reader, room: int, with_thumbnail: bool, picture: Picture) -> 
 
 
 def _thumbnail(grey: Array) -> Array:
-    """Without the smooth part, which changes with the light and which unrelated photos share."""
+    """Without the smooth part, which changes with the light and which unrelated photos share.
+
+    Contrast is evened out too, or one strong edge would make two pictures alike.
+    """
     small = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    detail = (small - cv2.GaussianBlur(small, (0, 0), BLUR)).ravel()
-    return np.rint(np.clip(detail * (32 / max(float(detail.std()), 1e-4)), -127, 127))
+    detail = small - cv2.GaussianBlur(small, (0, 0), BLUR)
+    contrast = np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), BLUR))
+    detail = (detail / (contrast + 0.3 * contrast.mean() + 1e-3)).ravel()
+    return np.rint(np.clip(detail * (32 / max(float(detail.std()), 0.1)), -127, 127))
