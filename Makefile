@@ -10,7 +10,7 @@ TABLES := table1 waf-table1 waf-table2 waf-table3
 FULL_SPEED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 RUN := $(FULL_SPEED) $(BIN)/bovw run
 
-.PHONY: demo setup setup-vlfeat test lint reproduce-all $(TABLES:%=reproduce-%) controls best report benchmark lock
+.PHONY: demo setup setup-vlfeat setup-pretrained test test-lowest lint reproduce-all $(TABLES:%=reproduce-%) controls best pretrained report benchmark lock
 .NOTPARALLEL:
 
 demo: setup
@@ -29,8 +29,16 @@ setup-vlfeat: setup
 	$(PIP) cython setuptools wheel
 	$(PIP) --no-build-isolation cyvlfeat==0.7.1
 
+setup-pretrained: setup
+	$(PIP) --editable '.[pretrained]'
+
 test: setup
 	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) .venv-lowest
+	uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev]'
+	.venv-lowest/bin/python -m pytest --numprocesses 2 $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
@@ -63,5 +71,6 @@ benchmark: setup-vlfeat
 	$(PIP) --editable '.[peers]'
 	$(FULL_SPEED) $(BIN)/python -m scripts.benchmark $(ARGS)
 
+# Without the extra `pretrained`, so that each machine keeps the build of torch that suits it.
 lock:
 	uv pip compile pyproject.toml --universal --extra dev --extra peers --no-header --no-annotate --output-file requirements.lock

@@ -7,6 +7,7 @@ defaults:
 name: pretrained
 image:
   rows: null
+  side: null
   area: 250000
 sample:
   size: ${sample:100000}

@@ -51,12 +51,20 @@ def sighting(use: Use, features: Features) -> Sighting:
     """Of a channel's words in one image."""
     codebook, (_, descriptors, words) = use.vocabulary.codebook, assigned(use, features)
     every = codebook.words if codebook.dropped is None else np.vstack([codebook.words, codebook.dropped])
-    counts = np.bincount(words, minlength=len(codebook))
-    if not len(descriptors) or not features.is_local:
-        return Sighting(counts, np.full(len(every), np.inf, np.float32), np.zeros((len(every), 3), np.float32))
-    rows, distances = (part[:, 0] for part in Index(descriptors).search(every))
-    sides = 4 * features.frames[rows, 2] / features.extent[1] if features.frames.shape[1] > 2 else np.zeros(len(rows))
-    return Sighting(counts, distances, np.column_stack([features.positions[rows], np.where(sides > 0, sides, 0.1)]))
+    distances, boxes = np.full(len(every), np.inf, np.float32), np.zeros((len(every), 3), np.float32)
+    if len(descriptors) and features.is_local:
+        # A word shows only patches that go to it; a dropped one, those that would.
+        owners = words if codebook.dropped is None else Index(every).search(descriptors).indices[:, 0]
+        gaps = np.square(descriptors - every[owners]).sum(1)
+        order = np.argsort(gaps, kind="stable")
+        seen, first = np.unique(owners[order], return_index=True)
+        rows = order[first]
+        sides = 4 * features.frames[rows, -1] / features.extent[1] * (features.frames.shape[1] == 3)
+        distances[seen], boxes[seen] = (
+            gaps[rows],
+            np.column_stack([features.positions[rows], np.where(sides > 0, sides, 0.1)]),
+        )
+    return Sighting(np.bincount(words, minlength=len(codebook)), distances, boxes)
 
 
 @dataclass(frozen=True, eq=False)

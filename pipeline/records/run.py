@@ -64,6 +64,8 @@ class Run:
 
     def matches(self, fingerprint: str, settings: dict[str, Any], free: Set[str] = frozenset()) -> bool:
         """Whether it ran on these images with these settings, but for the `free` ones."""
+        if self.record.data.images <= self.settings["svm"]["primal_above"]:
+            free = {*free, "svm.epochs"}  # only the primal solver has any
         return self.record.data.fingerprint == fingerprint and not differences(self.settings, settings, free)
 
     def learned(self, name: str) -> float | None:

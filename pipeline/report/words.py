@@ -55,7 +55,7 @@ class _Page:
         placed = {
             n: seen
             for n, seen in enumerate(zip(*sightings, strict=True))
-            if any(np.isfinite(s.distances[0]) for s in seen)
+            if any(np.isfinite(s.distances).any() for s in seen)
         }
         if not placed:
             raise InputError("these images give no descriptors with positions, so there are no patches to show")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.papers.repeats import repeats, seed_spread
+from pipeline.papers.results import Results
 from pipeline.papers.verdicts import FAILS, HOLDS, NOISE, NOT_RUN, judged, mean_gain, on_causes, on_pruning, on_purity
 from pipeline.records import Run
 from pipeline.scoring.intervals import Difference
@@ -82,6 +83,11 @@ def test_differences_are_paired():
     assert mean_gain([(hard, hard)]) == Difference(0, 0, 0)
     found = mean_gain([(hard, fisher)])
     assert 0 < found.low < fisher.value - hard.value < found.high
+
+
+def test_the_committed_table_finds_its_repeats_and_controls():
+    (table,) = (each for each in Results(RESULTS).tables if each.folder == RESULTS / "table1/paper")
+    assert sorted(table.repeats["pkm_hard"]) == [0, 1, 2] and table.repeats["pac_hard_density"]
 
 
 def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
