@@ -36,7 +36,7 @@ test: setup
 	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
 
 test-lowest:
-	uv venv --quiet --clear --python $(PYTHON) .venv-lowest
+	uv venv --quiet --clear --seed --python $(PYTHON) .venv-lowest
 	uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev]'
 	.venv-lowest/bin/python -m pytest --numprocesses 2 $(ARGS)
 

@@ -95,6 +95,7 @@ class LabelFile(Stage):
             raise InputError(
                 f"{file} has the columns {some(sheet.header, 20)}, and {sheet.header[sheet.path_column]} names the "
                 "images. Say which holds the labels with dataset.label_column=NAME, or change dataset.path_column"
+                + _why_not_one_hot(sheet, others)
             )
         column = others[0] if column is None else column
         header = plain(sheet.header[column])
@@ -141,6 +142,17 @@ def _count(marks: Mapping[str, int]) -> int:
 
 def _is_one_hot(marks: list[dict[str, int]]) -> bool:
     return any(-1 in row.values() for row in marks)
+
+
+def _why_not_one_hot(sheet: Sheet, columns: list[int]) -> str:
+    """If several columns hold marks, the first cell that is none."""
+    marked = [at for at in columns if any(cells[at].lower() in _MARKS for _, cells in sheet.rows)]
+    for line, cells in sheet.rows if len(marked) > 1 else ():
+        for at in columns:
+            if cells[at].lower() not in _MARKS:
+                found = f"line {line} has {cells[at]!r} under {sheet.header[at]}"
+                return f". A column for each class may hold only 0 and 1, but {found}"
+    return ""
 
 
 def _meaning(label: str) -> str:

@@ -111,6 +111,12 @@ def test_ambiguous_columns_are_listed_with_the_setting():
     assert read("set/labels.csv", label_column="species")["2.jpg"] == ("y", "")
 
 
+def test_the_cell_that_spoils_a_column_for_each_class_is_named():
+    write({"1.jpg": "", "2.jpg": "", "labels.csv": "path,cat,dog\n1.jpg,1,0\n2.jpg,n/a,1\n"})
+    with pytest.raises(InputError, match="line 3 has 'n/a' under cat"):
+        read("set/labels.csv")
+
+
 def labels_of(header, cells, **settings):
     write({"labels.csv": "\n".join([f"path,{header}", *(f'{n}.jpg,"{cell}"' for n, cell in enumerate(cells))])})
     return [label for label, _ in read("set/labels.csv", **settings).values()]
