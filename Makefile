@@ -67,7 +67,7 @@ report: setup
 	$(BIN)/bovw report
 	$(BIN)/python scripts/readme_plot.py
 
-benchmark: setup-vlfeat
+benchmark: setup-vlfeat setup-pretrained
 	$(PIP) --editable '.[peers]'
 	$(FULL_SPEED) $(BIN)/python -m scripts.benchmark $(ARGS)
 

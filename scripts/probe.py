@@ -1,7 +1,7 @@
 """`experiment=pretrained` beside a linear probe of the same network at the same resolution, on validation images.
 
-Usage: python scripts/probe.py SOURCE... [OVERRIDE...]. A source is a benchmark's name, or anything that `bovw fit` takes.
-It prints Markdown. No test image is scored.
+Usage: python scripts/probe.py SOURCE... [OVERRIDE...]. A source is a benchmark's name, or anything that `bovw fit`
+takes. It prints Markdown. No test image is scored.
 
 The probe is a logistic regression on the class token and the patches' mean. It gets the C that does best on the very
 images that are scored, which flatters it; the recipe chooses its C on training images.
@@ -31,7 +31,7 @@ COSTS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3)
 
 
 def probe_inputs(experiment, split, workspace):
-    """(images of the collection, 2 d); zeros for those outside the split. The recipe's run has left them in the cache."""
+    """(images, 2 d), of the training and of the scored images. The recipe's run has left their tokens in the cache."""
     reader = experiment.image.fitted(split.collection.levels[split.train])
     description = Description(reader, experiment.features.whole)
     store = StoredFeatures(workspace.cache, {description: folder_of(description)})

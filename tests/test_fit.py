@@ -190,3 +190,13 @@ def test_images_that_give_no_descriptors_give_an_error_and_no_model(bovw, textur
         cv2.imwrite(str(path), picture(rng).astype(np.uint8))
     assert "no descriptors" in bovw("fit", textures, "m.bovw", *SMALL, "dataset.conflicts=keep").err
     assert not Path("m.bovw").exists()
+
+
+def test_the_estimate_is_that_of_the_c_that_does_best(rng):
+    images, labels = crops(rng, "grass", 30, 0) + crops(rng, "brick", 12, 0), [0] * 30 + [1] * 12
+
+    def held_out_scores(costs):
+        overrides = [*SMALL, "dataset.folds=3", f"svm.C={costs}"]
+        return BagOfWordsClassifier(overrides=overrides).fit(images, labels).estimate_.scores
+
+    np.testing.assert_allclose(held_out_scores("[0.001,100]"), held_out_scores("100"), atol=0.02)

@@ -9,15 +9,19 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from pipeline.records.provenance import provenance
 from pipeline.report.grid import Grid
 from scripts.benchmark.material import Material
-from scripts.benchmark.scale import scale
+from scripts.benchmark.pretrained import pretrained
+from scripts.benchmark.processors import processors
+from scripts.benchmark.scale import fit_scale, scale
 from scripts.benchmark.sizes import sizes
-from scripts.benchmark.stages import million, stages
-from scripts.benchmark.whole import commands, dask, experiments, own_images, photos
+from scripts.benchmark.stages import million, search, stages
+from scripts.benchmark.whole import against_peers, commands, dask, experiments, own_images, photos
 
 SECTIONS = {
-    section.__name__: section for section in (stages, million, experiments, dask, own_images, photos, commands, sizes)
+    section.__name__: section
+    for section in (stages, million, experiments, processors, dask, own_images, photos, pretrained, commands, sizes)
 }
-EXTRAS = {"scale": scale}  # long, and need the full data sets
+# Parts of other sections; and long ones, which need the full data sets.
+EXTRAS = {section.__name__: section for section in (search, against_peers, scale, fit_scale)}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - SECTIONS.keys() - EXTRAS.keys():
@@ -36,7 +40,7 @@ if __name__ == "__main__":
     for title, values in (("Hardware", facts["hardware"]), ("Versions", versions), ("BLAS kernels", kernels)):
         print(f"{title}: {', '.join(f'{name} {value}' for name, value in values.items())}.\n")
     for name in sys.argv[1:] or SECTIONS:
-        with threadpool_limits(1 if name == "stages" else None):  # ours follows the same limit
+        with threadpool_limits(1 if name in ("stages", "search") else None):  # ours follows the same limit
             for table in (SECTIONS | EXTRAS)[name](material):
                 print(Grid(table.caption, [table.header, *table.rows]).markdown(), flush=True)
                 agreed &= not any("DISAGREES" in row[-1] for row in table.rows)

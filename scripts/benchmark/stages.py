@@ -43,6 +43,12 @@ def stages(material: Material) -> list[Table]:
     return [table]
 
 
+def search(material: Material) -> list[Table]:
+    table = Comparisons("Exact search, on one thread.")
+    _search(table, material)
+    return [table]
+
+
 def _cosine(ours, theirs):
     cosine = float(normalise(np.ravel(ours).astype(float), "l2") @ normalise(np.ravel(theirs).astype(float), "l2"))
     return cosine > 0.9999, f"cosine {cosine:.6f}"

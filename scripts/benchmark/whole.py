@@ -40,7 +40,11 @@ def _close(tolerance):
     return lambda ours, theirs: (abs(ours - theirs) <= tolerance, f"mAP {ours:.2f} against {theirs:.2f}")
 
 
-def experiments(material: Material) -> list[Table]:
+def against_peers(material: Material) -> list[Table]:
+    return [_against_peers(material)[0]]
+
+
+def _against_peers(material):
     table = Comparisons(
         f"One experiment, folder to score: 298 VOC images, {SAMPLE:,} sampled descriptors, {ITERATIONS} steps."
     )
@@ -51,7 +55,11 @@ def experiments(material: Material) -> list[Table]:
         ours[name] = run(f"experiment={name}", *ON_THE_SUBSET)
         peers = timed(lambda name=name: glued.table1_column(name, split, SAMPLE, ITERATIONS, COST))
         table.compare(name, ours[name], {"peers": peers}, _close(4))  # two codebooks differ that much on so few images
-    usual = ours["km_hard"]
+    return table, ours["km_hard"]
+
+
+def experiments(material: Material) -> list[Table]:
+    table, usual = _against_peers(material)
     table.compare("second core, km_hard", usual, {"one core": run("workers=1", *ON_THE_SUBSET)}, _close(0))
     sweep = run("-m", *ON_THE_SUBSET[:-1], f"svm.C={COST},0.5,1,5,10")
     table.compare("sweep over 5 values of C", sweep, {"one run": usual}, _close(0))

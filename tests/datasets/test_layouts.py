@@ -41,6 +41,13 @@ def test_parts_under_other_names_are_the_split(train, test):
     assert read() == expected
 
 
+def test_eval_beside_test_is_the_val_part():
+    parts = {"train": "train", "eval": "val", "test": "test"}
+    expected = {f"{top}/{c}/1.jpg": (c, part) for top, part in parts.items() for c in "ab"}
+    write(list(expected))
+    assert read() == expected
+
+
 def test_parts_within_the_classes_are_the_split():
     expected = {f"{c}/{part}/1.jpg": (c, part) for part in ("train", "test") for c in "ab"}
     write(list(expected))

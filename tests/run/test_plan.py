@@ -5,12 +5,15 @@ import os
 import resource
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from sklearn.svm import SVC
 
 from pipeline import BagOfWordsClassifier, BagOfWordsTransformer, parallel
+from pipeline.codebooks import KMeans
 from pipeline.datasets import Dataset
+from pipeline.records import Run
 from pipeline.run import plan
 from pipeline.run.cache import Cache, size_of
 
@@ -156,3 +159,46 @@ def test_a_class_name_that_is_not_utf8_is_shown(bovw, tiny, textures):
     (textures / "brick").rename(textures / os.fsdecode(b"caf\xe9"))
     assert [bovw("run", *tiny, "output=out").status, bovw("report", "out").status] == [0, 0]
     assert r"caf\xe9" in Path("out/metrics.csv").read_text()
+
+
+def test_with_mirroring_an_image_and_its_mirror_image_have_one_vector(textures, photo):
+    def gap(mirror):
+        transformer = BagOfWordsTransformer(codebook_size=4, overrides=["preset=smoke", f"mirror={mirror}"])
+        return np.linalg.norm(np.subtract(*transformer.fit([photo]).transform([small, small[:, ::-1]])))
+
+    small = photo[:80, :100]
+    assert gap(True) < 1e-3 < 0.5 < gap(False)
+
+
+def test_the_range_of_deep_images_comes_from_the_training_images_alone(bovw, textures):
+    for file in sorted(textures.glob("*/*")):
+        part, gain = ("test", 6) if file.stem < "3" else ("train", 4)
+        Path("deep", part, file.parent.name).mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(f"deep/{part}/{file.parent.name}/{file.name}", cv2.imread(str(file), 0).astype("u2") * gain)
+    settings = ["dataset=folder", "dataset.root=deep", "preset=smoke", "codebook.size=8", "sample.size=2000"]
+    assert bovw("run", *settings, "save_model=true", "output=out").status == 0
+    (embedding,) = BagOfWordsTransformer.load("out/model.bovw").embedder_.embeddings
+    assert embedding.vocabularies[0].reader.learned_range == (0, 1023)
+
+
+EDITED = """
+from pipeline.encoders import Hard
+
+class Mine(Hard):
+    def finish(self, statistics, counts, codebook):
+        return {}
+"""
+
+
+def test_an_edit_to_a_users_stage_meets_no_stale_entry(spawn, tiny):
+    for folder, result in (("before", "statistics"), ("after", "statistics * 0 + 1")):
+        Path("mine.py").write_text(EDITED.format(result))
+        spawn("run", *tiny, "encoder._target_=mine.Mine", f"output={folder}").communicate()
+    assert Run(Path("before")).value > 50 > Run(Path("after")).value
+
+
+def test_each_split_has_a_codebook_seed_of_its_own(bovw, tiny, monkeypatch):
+    seeds, fit = [], KMeans.fit
+    monkeypatch.setattr(KMeans, "fit", lambda *given: seeds.append(given[3]) or fit(*given))
+    assert bovw("run", *tiny, "dataset.train_per_class=4", "dataset.splits=3", "seed=7").status == 0
+    assert sorted(seeds) == [7, 1007, 2007]
