@@ -1,6 +1,6 @@
 """Trichet and O'Connor's size-adaptive clustering (section 2.4)."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
@@ -25,11 +25,16 @@ class PurityAgglomerative(Clustering):
     ----------
     size, round_words : as for `KMeans`.
     purity_weight : Wp of eq. 7.
+    metric : the distance d of eq. 7, which the paper leaves open.
+    radius_power : eq. 8 and 9 assign by squared distance over the radius to this power: 1 if both have the same d;
+        2 if only eq. 8 squares it, 0.5 if only eq. 9 does; 0 for no eq. 9.
     neighbours : merge candidates of each point.
     radius_floor : the least radius, as a share of the median.
     """
 
     purity_weight: NonNegativeFloat = 0.5
+    metric: Literal["plain", "squared"] = "plain"
+    radius_power: Annotated[float, Field(ge=0, le=2)] = 1.0
     neighbours: Annotated[int, Field(ge=1, le=64)] = 8
     radius_floor: Annotated[float, Field(gt=0, le=1)] = 0.5
 
@@ -44,14 +49,15 @@ class PurityAgglomerative(Clustering):
             order, graph = neighbour_graph(centres, self.neighbours, rng)
             clusters = np.argsort(order)[clusters]
             table = label_table(clusters, sample.labels, len(centres))
-            clusters = merge_clusters(centres[order], table, graph, self.size, self.purity_weight)[clusters]
+            squared = self.metric == "squared"
+            clusters = merge_clusters(centres[order], table, graph, self.size, self.purity_weight, squared)[clusters]
             centres = cluster_means(descriptors, clusters, clusters.max() + 1)[0].astype(np.float32)
 
         words = self.as_words(centres, descriptors)
         radii = _radii(descriptors, clusters, words)
         median = np.median(radii[radii > 0]) if radii.any() else 1
-        # Eq. 9 ranks by squared distance over radius. The median word keeps its plain distance, for soft weights.
-        scales = (median / np.maximum(radii, self.radius_floor * median)).astype(np.float32)
+        # The median word keeps its plain distance, for soft weights.
+        scales = (median / np.maximum(radii, self.radius_floor * median)).astype(np.float32) ** self.radius_power
         table = label_table(clusters, sample.labels, len(words))
         facts = {"cluster_purity": purity(table), "cluster_size_spread": size_spread(table.sum(1))}
         filled = np.arange(self.size) % len(words)  # too few distinct descriptors leave spare words, never chosen

@@ -30,8 +30,10 @@ CLUSTER = np.dtype(
 LINK = np.dtype([("to", "i4"), ("slack", "f4")])
 
 
-def merge_clusters(centres: Array, table: Array, graph: Array, goal: int, purity_weight: float) -> Array:
-    """Merge until `goal` clusters or no links remain. Returns each given cluster's new index."""
+def merge_clusters(
+    centres: Array, table: Array, graph: Array, goal: int, purity_weight: float, squared: bool = False
+) -> Array:
+    """Merge until `goal` clusters or no links remain, by plain or `squared` distance. Gives the new indices."""
     count = len(centres)
     starts = np.arange(0, graph.size + 1, graph.shape[1])
     near = sparse.csr_array((np.ones(graph.size, bool), graph.ravel(), starts), shape=(count, count))
@@ -42,14 +44,15 @@ def merge_clusters(centres: Array, table: Array, graph: Array, goal: int, purity
     clusters["parent"], clusters["size"] = np.arange(count), table.sum(1)
     clusters["majority"], clusters["share"] = table.argmax(1), table.max(1) / clusters["size"]
     state = centres.astype(np.float32), table.astype(np.float32), clusters
-    roots = _merge_all(*state, links, near.indptr.astype(np.int64), goal, np.float32(purity_weight))
+    roots = _merge_all(*state, links, near.indptr.astype(np.int64), goal, np.float32(purity_weight), squared)
     return np.unique(roots, return_inverse=True)[1]
 
 
 @compiled
 def _merge_all(
-    centres: Array, table: Array, clusters: Array, all_links: Array, starts: Array, goal: int, purity_weight: float
-) -> Array:
+    centres: Array, table: Array, clusters: Array, all_links: Array, starts: Array,
+    goal: int, purity_weight: float, squared: bool,
+) -> Array:  # fmt: skip
     links = [all_links[starts[i] : starts[i + 1]] for i in range(len(clusters))]
     queue = [(np.float32(0), np.int32(i), np.int32(-1), np.int32(0)) for i in range(len(clusters))]
     remaining, time = len(clusters), 0
@@ -67,7 +70,7 @@ def _merge_all(
             links[i], links[j] = np.concatenate((links[i], links[j])), all_links[:0]
             remaining -= 1
         clusters[i].looked = time
-        cost, partner, kept = _cheapest_link(centres, table, clusters, links[i], i, purity_weight)
+        cost, partner, kept = _cheapest_link(centres, table, clusters, links[i], i, purity_weight, squared)
         links[i] = links[i][:kept]
         if partner >= 0:
             heapq.heappush(queue, (np.float32(cost), np.int32(i), np.int32(partner), np.int32(time)))
@@ -78,7 +81,9 @@ def _merge_all(
 
 
 @inlined
-def _cheapest_link(centres: Array, table: Array, clusters: Array, links: Array, i: int, purity_weight: float) -> Any:
+def _cheapest_link(
+    centres: Array, table: Array, clusters: Array, links: Array, i: int, purity_weight: float, squared: bool
+) -> Any:
     """Eq. 7 at its least, without eq. 5's constant sqrt(k / N). Links to itself and repeats are squeezed out."""
     own, one, half = clusters[i], np.float32(1), np.float32(0.5)
     own.met = own.looked
@@ -93,6 +98,8 @@ def _cheapest_link(centres: Array, table: Array, clusters: Array, links: Array, 
         other.met = own.looked
         size_weight = np.sqrt(min(own.size, other.size))  # eq. 5
         nearest_possible = slack - own.drift - other.drift
+        if squared:
+            nearest_possible *= abs(nearest_possible)
         # Eq. 6 has two halves. The second is bounded first, since reading the other's labels is slow.
         first = table[i, other.majority] / own.size
         second = other.share if other.majority == own.majority else one - other.share
@@ -100,6 +107,8 @@ def _cheapest_link(centres: Array, table: Array, clusters: Array, links: Array, 
             second = table[j, own.majority] / other.size
             distance = np.sqrt(squared_distance(centres, i, centres, j))
             slack = distance + own.drift + other.drift
+            if squared:
+                distance *= distance
             cost = (one + purity_weight * (one - half * (first + second))) * distance * size_weight
             if cost < least:
                 least, partner = cost, j

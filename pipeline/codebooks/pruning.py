@@ -22,7 +22,7 @@ class WafPruning(Stage):
     Parameters
     ----------
     criterion : the tie: the force of eq. 1, or the affinity of eq. 2.
-    near : thresh1, as a share of the mean squared distance between words.
+    near, metric : thresh1, as a share of the mean squared or plain distance between words.
     threshold : thresh2.
     size : if given, `near` is moved until this many words remain.
     control : keep as many words as pruning would, but a random subset, or learned afresh.
@@ -30,6 +30,7 @@ class WafPruning(Stage):
 
     criterion: Literal["force", "affinity"] = "force"
     near: PositiveFloat = 0.2
+    metric: Literal["squared", "plain"] = "squared"
     threshold: PositiveFloat = 0.1
     size: PositiveInt | None = None
     control: Literal["random", "fresh"] | None = None
@@ -78,7 +79,7 @@ class WafPruning(Stage):
 
     def _displacers(self, squared: Array, near: float) -> Array:
         """Algorithm 1: in order, keep each word whose tie to every kept word is under the threshold."""
-        ties = forces(squared, near)
+        ties = forces(squared, near, self.metric)
         strong = (affinities(ties) if self.criterion == "affinity" else ties) >= self.threshold
         words = np.arange(len(squared))
         displacers = words.copy()
@@ -88,10 +89,11 @@ class WafPruning(Stage):
         return displacers
 
 
-def forces(squared: Array, near: float) -> Array:
+def forces(squared: Array, near: float, metric: str = "squared") -> Array:
     """Eq. 1, (f_ij / f_i) (f_ij / f_j) / d_ij^2, from squared distances. A word exerts none on itself."""
-    mean = squared.sum(dtype=np.float64) / max(squared.size - len(squared), 1)
-    neighbours = (squared <= near * mean).astype(np.float32)
+    distances = squared if metric == "squared" else np.sqrt(squared)
+    mean = distances.sum(dtype=np.float64) / max(squared.size - len(squared), 1)
+    neighbours = (distances <= near * mean).astype(np.float32)
     own, shared = neighbours.sum(1), neighbours @ neighbours.T
     result = shared**2 / np.outer(own, own) / np.maximum(squared, 1e-12)
     np.fill_diagonal(result, 0)

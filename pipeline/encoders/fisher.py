@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from pipeline.arrays import Array
+from pipeline.arrays import Array, signed_sqrt
 from pipeline.codebooks import Codebook
 from pipeline.codebooks.posteriors import NEGLIGIBLE, moments
 from pipeline.encoders.base import Encoder, Patches
@@ -21,10 +21,12 @@ class Fisher(Encoder):
     Parameters
     ----------
     intra : take the signed square root, then give each part of each Gaussian unit length.
+    root : take the signed square root alone, and so before the pyramid normalises a region.
     negligible : posteriors under this share of a descriptor's largest are dropped.
     """
 
     intra: bool = False
+    root: bool = False
     negligible: Annotated[float, Field(ge=0, lt=1)] = NEGLIGIBLE
 
     needs_mixture: ClassVar[bool] = True
@@ -50,4 +52,5 @@ class Fisher(Encoder):
         if self.intra:
             return intra_normalised(statistics)
         assert codebook.priors is not None
-        return statistics / np.outer(counts, np.sqrt(codebook.priors)).astype(np.float32)[:, None, :, None]
+        vectors = statistics / np.outer(counts, np.sqrt(codebook.priors)).astype(np.float32)[:, None, :, None]
+        return signed_sqrt(vectors) if self.root else vectors

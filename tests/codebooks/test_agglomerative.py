@@ -12,7 +12,7 @@ from pipeline.features import phow
 from pipeline.search import nearest_words
 
 
-def by_the_paper(points, labels, graph, goal, weight):
+def by_the_paper(points, labels, graph, goal, weight, power):
     """Eq. 4 to 7, written out."""
     clusters = [{i} for i in range(len(points))]
 
@@ -22,20 +22,22 @@ def by_the_paper(points, labels, graph, goal, weight):
             return np.inf
         purity = sum(np.mean(labels[a] == np.bincount(labels[b]).argmax()) / 2 for a, b in ((one, other), (other, one)))
         size = np.sqrt(goal / len(points) * min(len(one), len(other)))
-        return (1 + weight * (1 - purity)) * np.linalg.norm(points[one].mean(0) - points[other].mean(0)) * size
+        distance = np.linalg.norm(points[one].mean(0) - points[other].mean(0)) ** power
+        return (1 + weight * (1 - purity)) * distance * size
 
     while len(clusters) > goal and cost(pair := min(combinations(clusters, 2), key=cost)) < np.inf:
         clusters = [cluster for cluster in clusters if cluster not in pair] + [pair[0] | pair[1]]
     return [next(n for n, cluster in enumerate(clusters) if i in cluster) for i in range(len(points))]
 
 
+@pytest.mark.parametrize("power", [1, 2])
 @given(st.integers(0, 1000), st.integers(2, 8), st.sampled_from([0, 0.5, 3]), st.sampled_from([2, 4, 30]))
-def test_merging_is_the_papers_greedy_order(seed, goal, weight, neighbours):
+def test_merging_is_the_papers_greedy_order(power, seed, goal, weight, neighbours):
     rng = np.random.default_rng(seed)
     points, labels = rng.normal(size=(30, 3)).astype(np.float32), rng.integers(0, 3, 30)
     graph = nearest_words(points, points, neighbours).indices
-    found = merge_clusters(points, np.eye(3)[labels], graph, goal, weight)
-    assert adjusted_rand_score(found, by_the_paper(points, labels, graph, goal, weight)) == 1
+    found = merge_clusters(points, np.eye(3)[labels], graph, goal, weight, power == 2)
+    assert adjusted_rand_score(found, by_the_paper(points, labels, graph, goal, weight, power)) == 1
 
 
 def test_a_graph_that_falls_apart_is_linked_afresh(rng):
@@ -49,6 +51,13 @@ def test_assignment_divides_squared_distance_by_radius():
     small, large = np.argsort(book.words[:, 0])
     assert book.scales[small] / book.scales[large] == pytest.approx(4)
     assert book.index.search(np.array([[33], [34]], np.float32)).indices.ravel().tolist() == [small, large]
+
+
+@pytest.mark.parametrize(("power", "ratio"), [(0, 1), (0.5, 2), (2, 16)])
+def test_the_other_readings_of_equations_8_and_9(power, ratio):
+    learner = PurityAgglomerative(size=2, radius_floor=0.1, radius_power=power)
+    scales = learner.fit([[-1.0], [1], [96], [104]], [0, 0, 1, 1]).scales
+    assert scales.max() / scales.min() == pytest.approx(ratio)
 
 
 def test_the_graph_of_a_large_sample_finds_most_neighbours(photo, rng, monkeypatch):

@@ -11,9 +11,10 @@ WORDS = np.random.default_rng(0).random((40, 3))
 SQUARED = cdist(WORDS, WORDS, "sqeuclidean").astype(np.float32)
 
 
-def test_forces_and_affinities_follow_equations_1_and_2():
-    near = [set(np.flatnonzero(row <= 0.2 * SQUARED.sum() / (40 * 39))) for row in SQUARED]
-    found = forces(SQUARED, 0.2)
+@pytest.mark.parametrize(("metric", "distances"), [("squared", SQUARED), ("plain", SQUARED**0.5)])
+def test_forces_and_affinities_follow_equations_1_and_2(metric, distances):
+    near = [set(np.flatnonzero(row <= 0.2 * distances.sum() / (40 * 39))) for row in distances]
+    found = forces(SQUARED, 0.2, metric)
     affinity = affinities(found)
     for i, j in zip(*np.triu_indices(40, 1), strict=True):
         shared = len(near[i] & near[j])

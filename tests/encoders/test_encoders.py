@@ -94,6 +94,7 @@ def test_fisher():
     close(Fisher(negligible=0).encode(ROWS, BOOK), expected)
     close(Fisher().encode(ROWS, BOOK), expected)
     roots = np.sign(expected) * abs(expected) ** 0.5
+    close(Fisher(negligible=0, root=True).encode(ROWS, BOOK), roots)
     close(Fisher(negligible=0, intra=True).encode(ROWS, BOOK), roots / np.linalg.norm(roots, axis=2, keepdims=True))
 
 
