@@ -63,6 +63,15 @@ best: setup
 	for set in voc2007 caltech101 scene15; do $(RUN) experiment=best dataset=$$set output=results/best/$$set || exit; done
 	$(RUN) -m sweep=ingredients preset=quick output=results/best/ingredients
 
+# The second half asks whether the papers' methods help on a network's patch tokens.
+TOKENS := seed=0,1,2 features=network features.side=280 image.rows=null image.area=250000 \
+	sample.size=100000 codebook.size=1024 pyramid=none
+pretrained: setup-pretrained
+	for set in voc2007 caltech101 scene15; do $(RUN) experiment=pretrained dataset=$$set output=results/pretrained/$$set || exit; done
+	$(RUN) -m $(TOKENS) experiment=km_hard,km_hard_density,pkm_hard,pkm_hard_density output=results/pretrained/purity
+	$(RUN) -m $(TOKENS) experiment=llc svm.C=1 pruning=none,waf output=results/pretrained/pruning
+	$(RUN) -m $(TOKENS) experiment=llc svm.C=1 pruning=waf pruning.size=512 pruning.control=null,random output=results/pretrained/halved
+
 report: setup
 	$(BIN)/bovw report
 	$(BIN)/python scripts/readme_plot.py

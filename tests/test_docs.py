@@ -25,7 +25,7 @@ def photos(textures):
 
 def test_the_api_examples():
     names = {}
-    for example in blocks("api.md", "python"):
+    for example in blocks("api.md", "python") + blocks("descriptors.md", "python"):
         exec(example, names)
     assert Path("model.bovw").exists()
 
@@ -62,5 +62,9 @@ def test_the_tutorial_runs_and_is_committed_without_outputs(capsys):
 
 def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [each.replace(" ", "-") for each in headings], f"{page.name}: {name}#{anchor}"

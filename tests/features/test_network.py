@@ -64,7 +64,7 @@ def test_a_sweep_passes_each_image_through_once_and_its_model_refuses_other_weig
     monkeypatch.setattr(
         network._Running, "run", lambda *given, run=network._Running.run: passes.append(1) or run(*given)
     )
-    sweep = ["experiment=pretrained", "features.model=copy", "features.side=42", "codebook.size=8", "seed=0,1"]
+    sweep = ["experiment=pretrained", "features.model=copy", "features.side=42", "projection.dimensions=16", "seed=0,1"]
     result = bovw("run", "-m", *tiny, *sweep, "save_model=true", "output=out")
     assert (result.status, len(passes)) == (0, 30)
     assert json.loads(Path("out/0/run.json").read_text())["result"]["value"] > 80
