@@ -16,8 +16,10 @@ from sklearn.preprocessing import StandardScaler
 
 from pipeline import parallel
 from pipeline.datasets.benchmarks import BENCHMARKS
+from pipeline.errors import InputError
 from pipeline.images import View
 from pipeline.models.encoding import Description
+from pipeline.process import tune_process
 from pipeline.records import Run
 from pipeline.report.grid import Grid
 from pipeline.run.data import Datasets
@@ -74,10 +76,14 @@ def measure(source, overrides, folder):
 
 
 if __name__ == "__main__":
+    tune_process()
     sources, overrides = ([each for each in sys.argv[1:] if ("=" in each) == kind] for kind in (False, True))
     folder, rows, savings = new_folder("probe"), [], []
     for source in sources:
-        probe, summary, recipe = measure(source, overrides, folder / Path(source).stem)
+        try:
+            probe, summary, recipe = measure(source, overrides, folder / Path(source).stem)
+        except InputError as error:
+            sys.exit(f"{source}: {error}")
         savings.append(100 * (recipe - probe) / (100 - probe) if probe < 100 else np.nan)
         rows.append([Path(source).stem, f"{probe:.2f}", f"{summary:.2f}", f"{recipe:.2f}", f"{savings[-1]:.0f}%"])
     header = ["set", "linear probe", "the class tokens' channel alone", "pretrained", "fewer errors than the probe"]
