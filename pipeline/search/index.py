@@ -1,6 +1,7 @@
 """Words, laid out once and searched many times."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
 
@@ -10,11 +11,15 @@ from numpy.typing import ArrayLike
 from pipeline import parallel, simd
 from pipeline.arrays import Array, as_descriptors, require_same_width
 from pipeline.errors import InputError
-from pipeline.search.products import INSTRUCTION, TILE, packed
-from pipeline.search.scan import Words, scan
+from pipeline.search.products import INSTRUCTION, TILE, WORDS, packed
+from pipeline.search.scan import Words, bounded_scan, scan
+from pipeline.search.sketch import COMPONENTS, Sketcher
 from pipeline.search.tiles import Tiles, copy_previous, differs_from_previous, fill_tiles
 
 EXACT_WIDTH = 256  # up to here, every sum over bytes is an integer under 2**24, which float32 holds exactly
+# With fewer words or descriptors, sketching costs more than it saves. A wider tile rules out less.
+BOUNDED_WORDS, BOUNDED_DESCRIPTORS = 48 * TILE, 600 * TILE
+NEAR_WORDS = 160  # of a cluster's centre; the best of them say how far its descriptors need look
 
 
 class Neighbours(NamedTuple):
@@ -43,28 +48,40 @@ class TiledDescriptors:
         self.rows, self.repeats = np.flatnonzero(differs).astype(np.int32), np.flatnonzero(~differs)
         self.counts = np.array([len(self.rows)])
         self._tiles: dict[Hashable, Tiles] = {}
+        self._sketched: tuple[Sketcher, Tiles] | None = None
         if coarse is not None:
-            cluster = coarse.search(descriptors, 1, self).indices[self.rows, 0].astype(np.uint16)
-            self.rows = self.rows[np.argsort(cluster, kind="stable")]
-            self.counts, self._tiles = np.bincount(cluster, minlength=len(coarse.words)), {}
+            self._sort(coarse.search(descriptors, 1, self).indices[:, 0], len(coarse.words))
 
     def tiles(self, centre: Array, as_bytes: bool) -> Tiles:
         """Less `centre` (1, d) as floats, or packed as whole numbers."""
         if (key := (centre.tobytes(), as_bytes)) not in self._tiles:
-            self._tiles = {key: self._fill(centre, as_bytes)}  # one copy at a time: it is as large as the descriptors
+            self._tiles = {key: self._fill(self.descriptors, centre, as_bytes)}  # one large copy at a time
         return self._tiles[key]
 
-    def _fill(self, centre: Array, as_bytes: bool) -> Tiles:
+    def sketched(self, sketcher: Sketcher) -> tuple[Sketcher, Tiles]:
+        """The first sketcher that was offered, and the tiles of its sketches. They are then sorted by its centres."""
+        if self._sketched is None:
+            sketches, centres = sketcher(self.descriptors), Index(sketcher(sketcher.centres))
+            self._sort(centres.search(sketches).indices[:, 0], len(centres.words))
+            self._sketched = sketcher, self._fill(sketches, np.full((1, COMPONENTS), INSTRUCTION.centre, "f"), True)
+        return self._sketched
+
+    def _sort(self, clusters: Array, count: int) -> None:
+        own = clusters[self.rows].astype(np.uint16)
+        self.rows, self.counts = self.rows[np.argsort(own, kind="stable")], np.bincount(own, minlength=count)
+        self._tiles = {}
+
+    def _fill(self, descriptors: Array, centre: Array, as_bytes: bool) -> Tiles:
         spare = -self.counts % TILE
         rows = np.insert(self.rows, self.counts.cumsum().repeat(spare), -1)
-        starts = np.append(0, (self.counts + spare).cumsum() // TILE)
-        source = packed(self.descriptors) if as_bytes else self.descriptors
+        clusters = np.arange(len(self.counts)).repeat((self.counts + spare) // TILE)
+        source = packed(descriptors) if as_bytes else descriptors
         shift = np.zeros(source.shape[1], np.int32) if as_bytes else centre[0]
-        values = simd.aligned((starts[-1], len(shift), TILE), shift.dtype, np.empty)
-        tiles = Tiles(values, np.zeros(len(rows), np.float32), rows, starts)
+        values = simd.aligned((len(clusters), len(shift), TILE), shift.dtype, np.empty)
+        tiles = Tiles(values, np.zeros(len(rows), np.float32), rows, clusters)
 
         def fill(span: slice) -> None:
-            fill_tiles(self.descriptors, source, centre, shift, span.start, span.stop, tiles)
+            fill_tiles(descriptors, source, centre, shift, span.start, span.stop, tiles)
 
         parallel.for_each(fill, _shares(len(values), 256))
         return tiles
@@ -89,10 +106,14 @@ class Index:
     ) -> None:
         self.words = np.ascontiguousarray(words, np.float32)
         self.scales = np.ones(len(words), np.float32) if scales is None else scales
-        self.lists = lists or (np.arange(len(words), dtype=np.int32), np.array([0, len(words)]))
+        self.listed, self.lists = (
+            lists is not None,
+            lists or (np.arange(len(words), dtype=np.int32), np.array([0, len(words)])),
+        )
         self.centre = centre
         self.holds_bytes = words.shape[1] <= EXACT_WIDTH and _are_bytes(words)
         self._prepared: dict[bool, Words] = {}
+        self._sketched: dict[Sketcher, Words] = {}
 
     def search(self, descriptors: Array, k: int = 1, tiled: TiledDescriptors | None = None) -> Neighbours:
         """The k nearest words. Ties go to the earlier.
@@ -107,17 +128,37 @@ class Index:
         if whole_numbers not in self._prepared:
             self._prepared[whole_numbers] = self._prepare(whole_numbers)
         words, tiled = self._prepared[whole_numbers], tiled or TiledDescriptors(descriptors)
-        tiles = tiled.tiles(words.centre, whole_numbers)
+        bounds = self._bounds(tiled) if whole_numbers and 10 * k <= NEAR_WORDS else ()
+        tiles, loop = tiled.tiles(words.centre, whole_numbers), bounded_scan if bounds else scan
         result = Neighbours(np.empty((len(descriptors), k), np.int32), np.empty((len(descriptors), k), np.float32))
         longest = int(np.diff(words.starts).max())
 
         def search_tiles(span: slice) -> None:
             ranks = simd.aligned((2, k + (not whole_numbers), TILE))
-            scan(descriptors, tiles, span.start, span.stop, words, longest, ranks, *result)
+            loop(descriptors, tiles, span.start, span.stop, words, ranks, *result, *bounds)
 
         parallel.for_each(search_tiles, _shares(len(tiles.values), 2**16 // longest))
         copy_previous(tiled.repeats, *result)
         return result
+
+    @cached_property
+    def _sketcher(self) -> Sketcher | None:
+        return Sketcher.fitted(self.words)
+
+    def _bounds(self, tiled: TiledDescriptors) -> tuple[Tiles, Words] | tuple[()]:
+        """The sketches of the descriptors and of the words, with each cluster's near words, if bounds are of use."""
+        large = len(self.words) >= BOUNDED_WORDS and len(tiled.rows) >= BOUNDED_DESCRIPTORS
+        plain = not self.listed and not self._prepared[True].scaled
+        if not (large and plain and self.words.shape[1] >= 3 * COMPONENTS and self._sketcher):
+            return ()
+        sketcher, tiles = tiled.sketched(self._sketcher)
+        if (words := self._sketched.get(sketcher)) is None:
+            sketches, centres = sketcher(self.words), sketcher(sketcher.centres).astype(np.float32)
+            costs = np.square(sketches, dtype=np.float32).sum(1) - 2 * centres @ sketches.T.astype(np.float32)
+            near = np.argpartition(costs, NEAR_WORDS)[:, :NEAR_WORDS].astype(np.int32)
+            words = Index(sketches, lists=(near.ravel(), np.arange(len(near) + 1) * NEAR_WORDS))._prepare(True)
+            self._sketched = {sketcher: words}
+        return tiles, words
 
     def _prepare(self, whole_numbers: bool) -> Words:
         width = self.words.shape[1]
@@ -135,9 +176,9 @@ class Index:
             0 if whole_numbers else 4 * np.sqrt(width + 8) * np.finfo(np.float32).eps * self.scales.max()
         )
         return Words(
-            values,
-            offsets,
-            self.scales,
+            np.pad(values, ((0, WORDS), (0, 0))),
+            np.pad(offsets, (0, WORDS), constant_values=np.inf),
+            np.pad(self.scales, (0, WORDS), constant_values=1),
             bool((self.scales != 1).any()),
             *self.lists,
             self.words,

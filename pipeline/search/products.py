@@ -55,26 +55,28 @@ def packed(values: Array) -> Array:
 
 
 @simd.generated
-def six_products(_: Any, words: Any, word: Any, tiles: Any, tile: Any) -> Typed:
-    """One tile's products with each of six words, from `word` on: six vectors of floats. For compiled code.
+def six_products(_: Any, words: Any, six: Any, tiles: Any, tile: Any) -> Typed:
+    """One tile's products with each of the `six` words, a tuple of indices: six vectors of floats. For compiled code.
 
-    `words` is (sixes, elements, 6) and `tiles` (tiles, elements, TILE), both float32 or both packed in int32.
+    `words` is (words, elements) and `tiles` (tiles, elements, TILE), both float32 or both packed in int32.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        element, intp = context.get_data_type(tiles.dtype), args[1].type
+        element, intp = context.get_data_type(tiles.dtype), args[3].type
         wide, width = ir.VectorType(element, TILE), context.make_array(words)(context, builder, args[0]).shape
         width = builder.extract_value(width, 1)
-        first_word = simd.address(context, builder, words, args[0], builder.mul(args[1], width), element)
+        rows = [
+            simd.address(context, builder, words, args[0], builder.mul(word, width), element)
+            for word in cgutils.unpack_tuple(builder, args[1])
+        ]
         first_column = simd.address(
             context, builder, tiles, args[2], builder.mul(args[3], builder.mul(width, intp(TILE))), wide
         )
         sums = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(WORDS)]
         with cgutils.for_range(builder, width) as loop:
             column = builder.load(builder.gep(first_column, [loop.index]), align=1)
-            six = builder.gep(first_word, [builder.mul(loop.index, intp(WORDS))])
-            for place, held in enumerate(sums):
-                value = simd.broadcast(builder, builder.load(builder.gep(six, [intp(place)])), TILE)
+            for row, held in zip(rows, sums, strict=True):
+                value = simd.broadcast(builder, builder.load(builder.gep(row, [loop.index])), TILE)
                 builder.store(_add_products(builder, builder.load(held), column, value), held)
             body = builder.block
         _keep_rolled(builder.module, body.terminator)
@@ -84,7 +86,7 @@ def six_products(_: Any, words: Any, word: Any, tiles: Any, tile: Any) -> Typed:
         ]
         return context.make_tuple(builder, signature.return_type, results)
 
-    return types.UniTuple(simd.Vector(TILE), WORDS)(words, types.intp, tiles, types.intp), generate
+    return types.UniTuple(simd.Vector(TILE), WORDS)(words, six, tiles, types.intp), generate
 
 
 def _keep_rolled(module: Any, branch: Any) -> None:

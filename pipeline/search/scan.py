@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.arrays import Array
 from pipeline.compiling import compiled, inlined
 from pipeline.search.products import TILE, WORDS, six_products
+from pipeline.search.sketch import ROUNDING, STEP
 from pipeline.search.tiles import Tiles
 from pipeline.simd import full, if_below, if_equal, lanes_below, load, minimum, squared_distance, store
 
@@ -14,7 +15,7 @@ PRECISE = 1e4  # a cost this many times its error bound is reported as it is
 
 
 class Words(NamedTuple):
-    """An index's words, as the compiled loop reads them."""
+    """An index's words, as the compiled loop reads them. The first three end in six spare words, which never win."""
 
     values: Array  # less the centre, in the elements that tiles hold
     offsets: Array  # each word's own term of the expanded squared distance
@@ -30,51 +31,79 @@ class Words(NamedTuple):
 
 @compiled
 def scan(
-    descriptors: Array, tiles: Tiles, first: int, last: int, words: Words, longest: int,
-    ranks: Array, found: Array, least: Array,
-) -> None:  # fmt: skip
+    descriptors: Array, tiles: Tiles, first: int, last: int, words: Words, ranks: Array, found: Array, least: Array
+) -> None:
     """Search some tiles, each among its cluster's words. `ranks` is room for a tile's sorted costs and slots."""
-    values = np.zeros((longest // WORDS + 1, words.values.shape[1], WORDS), words.values.dtype)
-    terms = np.ones((longest + WORDS, 2), np.float32)
-    for cluster in range(len(tiles.starts) - 1):
-        start, stop = max(first, tiles.starts[cluster]), min(last, tiles.starts[cluster + 1])
-        if start >= stop:
-            continue
-        listed = words.candidates[words.starts[cluster] : words.starts[cluster + 1]]
-        slots = _gather(words, listed, values, terms)
-        for tile in range(start, stop):
-            for depth in range(ranks.shape[1]):
-                store(ranks, depth * TILE, full(np.inf, TILE))
-            _rank(values, terms, words.scaled, slots, tiles, tile, ranks)
-            _report(descriptors, tiles, tile, words, listed, ranks, found, least)
+    for tile in range(first, last):
+        listed = words.candidates[_list_of(words, tiles.clusters[tile])]
+        _rank(words, listed, tiles, tile, ranks)
+        _report(descriptors, tiles, tile, words, listed, ranks, found, least)
+
+
+@compiled
+def bounded_scan(
+    descriptors: Array, tiles: Tiles, first: int, last: int, words: Words, ranks: Array, found: Array, least: Array,
+    sketches: Tiles, sketched: Words,
+) -> None:  # fmt: skip
+    """Search some tiles among all words. Their cluster's words say how far to look, and sketches rule out the rest."""
+    possible, limits = np.empty(len(words.given) + WORDS, np.int32), np.empty(TILE, np.float32)
+    for tile in range(first, last):
+        _rank(words, sketched.candidates[_list_of(sketched, tiles.clusters[tile])], tiles, tile, ranks)
+        for lane in range(TILE):
+            reach = np.sqrt(ranks[0, -1, lane] + tiles.lengths[tile * TILE + lane]) / STEP + ROUNDING
+            limits[lane] = reach**2 - sketches.lengths[tile * TILE + lane]
+        listed = possible[: _within(sketched, sketches, tile, load(limits, 0, TILE), possible)]
+        _rank(words, listed, tiles, tile, ranks)
+        _report(descriptors, tiles, tile, words, listed, ranks, found, least)
 
 
 @inlined
-def _gather(words: Words, listed: Array, values: Array, terms: Array) -> int:
-    """Copy a cluster's words side by side, and pad them to sixes with words that never win."""
-    for slot in range(len(listed)):
-        word = np.uint64(listed[slot])
-        terms[slot, 0], terms[slot, 1] = words.offsets[word], words.scales[word]
-        six, place = np.uint64(slot // WORDS), np.uint64(slot % WORDS)
-        for element in range(values.shape[1]):
-            values[six, element, place] = words.values[word, element]
-    for slot in range(len(listed), len(listed) + WORDS):
-        terms[slot, 0] = np.inf
-    return len(listed) + -len(listed) % WORDS
+def _list_of(words: Words, cluster: int) -> slice:
+    cluster = min(cluster, len(words.starts) - 2)  # a lone list serves every cluster
+    return slice(words.starts[cluster], words.starts[cluster + 1])
 
 
 @inlined
-def _rank(values: Array, terms: Array, scaled: bool, slots: int, tiles: Tiles, tile: int, ranks: Array) -> None:
+def _costs(words: Words, six: Any, tiles: Tiles, tile: int) -> Any:
+    """|w|^2 - 2 x.w of six words: their squared distances, less the descriptors' own squared lengths."""
+    a, b, c, d, e, f = six_products(words.values, six, tiles.values, tile)
+    own, (i, j, k, m, n, o) = words.offsets, six
+    return own[i] - 2 * a, own[j] - 2 * b, own[k] - 2 * c, own[m] - 2 * d, own[n] - 2 * e, own[o] - 2 * f
+
+
+@inlined
+def _within(words: Words, tiles: Tiles, tile: int, limits: Any, possible: Array) -> Any:
+    """List the words whose cost is under the limit of some lane, and give their number."""
+    count, one = np.uint64(0), np.uint64(1)
+    for first in range(0, len(words.given), WORDS):
+        i = np.uint64(first)
+        six = i, i + one, i + np.uint64(2), i + np.uint64(3), i + np.uint64(4), i + np.uint64(5)
+        costs = _costs(words, six, tiles, tile)
+        for place in range(WORDS):
+            possible[count] = first + place
+            count += np.uint64(lanes_below(costs[place], limits) != 0)
+    return np.int64(count)
+
+
+@inlined
+def _word(words: Words, listed: Array, slot: int) -> Any:
+    """Past the list's end, a spare word that never wins."""
+    return np.uint64(listed[np.uint64(slot)] if slot < len(listed) else len(words.given))
+
+
+@inlined
+def _rank(words: Words, listed: Array, tiles: Tiles, tile: int, ranks: Array) -> None:
     """Costs are scale * (|w|^2 - 2 x.w + |x|^2). Without scales the last term cannot change a rank, so it waits."""
-    for slot in range(0, slots, WORDS):
-        a, b, c, d, e, f = six_products(values, slot, tiles.values, tile)
-        s = np.uint32(slot)
-        a, b, c = terms[s, 0] - 2 * a, terms[s + 1, 0] - 2 * b, terms[s + 2, 0] - 2 * c
-        d, e, f = terms[s + 3, 0] - 2 * d, terms[s + 4, 0] - 2 * e, terms[s + 5, 0] - 2 * f
-        if scaled:
-            x = load(tiles.lengths, tile * TILE, TILE)
-            a, b, c = (a + x) * terms[s, 1], (b + x) * terms[s + 1, 1], (c + x) * terms[s + 2, 1]
-            d, e, f = (d + x) * terms[s + 3, 1], (e + x) * terms[s + 4, 1], (f + x) * terms[s + 5, 1]
+    for depth in range(ranks.shape[1]):
+        store(ranks, depth * TILE, full(np.inf, TILE))
+    for slot in range(0, len(listed), WORDS):
+        i, j, k = _word(words, listed, slot), _word(words, listed, slot + 1), _word(words, listed, slot + 2)
+        m, n, o = _word(words, listed, slot + 3), _word(words, listed, slot + 4), _word(words, listed, slot + 5)
+        a, b, c, d, e, f = _costs(words, (i, j, k, m, n, o), tiles, tile)
+        if words.scaled:
+            x, scales = load(tiles.lengths, tile * TILE, TILE), words.scales
+            a, b, c = (a + x) * scales[i], (b + x) * scales[j], (c + x) * scales[k]
+            d, e, f = (d + x) * scales[m], (e + x) * scales[n], (f + x) * scales[o]
         while True:  # take the least of the six until it improves no lane; ties go to the earlier
             cost = minimum(minimum(minimum(a, b), minimum(c, d)), minimum(e, f))
             if ranks.shape[1] > 1 and not lanes_below(cost, load(ranks, (ranks.shape[1] - 1) * TILE, TILE)):

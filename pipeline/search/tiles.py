@@ -16,7 +16,7 @@ class Tiles(NamedTuple):
     values: Array  # (tiles, elements, lanes): floats less the centre, or whole numbers packed in int32
     lengths: Array  # each lane's squared distance from the centre
     rows: Array  # each lane's descriptor, or -1 in the spare lanes that end a cluster
-    starts: Array  # each cluster's first tile, and the end
+    clusters: Array  # each tile's
 
 
 @compiled
@@ -27,7 +27,8 @@ def fill_tiles(
     values, lengths, rows, _ = tiles
     for tile in range(first, last):
         for lane in range(TILE):
-            row = max(rows[tile * TILE + lane], 0)
+            row = rows[tile * TILE + lane]
+            row = rows[tile * TILE] if row < 0 else row  # a spare lane must not loosen its tile's bound
             lengths[tile * TILE + lane] = squared_distance(descriptors, row, centre, 0)
             for element in range(len(shift)):
                 values[np.uint64(tile), element, lane] = source[row, element] - shift[element]

@@ -12,7 +12,7 @@ from pipeline.codebooks import KMeans
 from pipeline.encoders.base import find_nearest
 from pipeline.errors import InputError
 from pipeline.features import phow
-from pipeline.search import Index, ShortlistSearch, nearest_words
+from pipeline.search import Index, ShortlistSearch, TiledDescriptors, index, nearest_words
 
 
 def by_formula(rows, words, k, scales=1):
@@ -55,6 +55,22 @@ def test_floats_are_exact_far_from_the_origin_and_in_far_apart_clumps(size, widt
     expected = by_formula(rows, words, k)[1]
     np.testing.assert_allclose(distances, expected, rtol=1e-4)
     np.testing.assert_allclose(np.square(rows[:, None] - words[indices].astype(float)).sum(2), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("k", [1, 5])
+@pytest.mark.parametrize("kind", ["sift", "saturated"])
+def test_ruling_words_out_by_their_sketches_changes_nothing(photo, rng, monkeypatch, k, kind):
+    monkeypatch.setattr(index, "BOUNDED_WORDS", 200)
+    monkeypatch.setattr(index, "BOUNDED_DESCRIPTORS", 200)
+    rows = phow(photo, step=5)[1]
+    if kind == "saturated":  # with many ties, sketches that clip, and distances that rounding could hide
+        rows = (rng.integers(0, 2, (3000, 4)).repeat(32, 1) * 254 + (rng.random((3000, 128)) < 0.02)).astype(np.uint8)
+    tiled = TiledDescriptors(rows)
+    for size in (601, 400):  # the second index meets the first one's sketches
+        words = rows[rng.integers(len(rows), size=size)]
+        np.testing.assert_array_equal(Index(words).search(rows, k, tiled), by_formula(rows, words, k))
+    assert len(tiled.counts) > 1
+    np.testing.assert_array_equal(Index(words[:50]).search(rows, k, tiled), by_formula(rows, words[:50], k))
 
 
 def test_dtype_and_thread_count_change_nothing(photo):

@@ -12,7 +12,7 @@ from pipeline.processor import FEATURES
 SEARCH = """
 import sys
 import numpy as np
-from pipeline.search import nearest_words
+from pipeline.search import index, nearest_words
 from pipeline.search.products import INSTRUCTION
 
 rng = np.random.default_rng(0)
@@ -22,6 +22,10 @@ for width, levels in ((128, 256), (255, 2), (3, 4)):
     found = nearest_words(rows, words, 3)
     assert np.array_equal(found.indices, np.argsort(costs, kind="stable")[:, :3])
     assert np.array_equal(found.distances, np.sort(costs)[:, :3])
+index.BOUNDED_WORDS = index.BOUNDED_DESCRIPTORS = 200
+rows, words = ((rng.integers(0, 9, (n, 8)).repeat(16, 1) * 25).astype(np.uint8) for n in (300, 201))
+costs = np.square(rows[:, None].astype(int) - words).sum(2)
+assert np.array_equal(nearest_words(rows, words, 3).indices, np.argsort(costs, kind="stable")[:, :3])
 print(INSTRUCTION.name)
 """
 COMPILE = """
@@ -29,9 +33,9 @@ import numba
 from pipeline.search.products import six_products
 from pipeline.simd import store
 
-@numba.njit("void(int32[:, :, ::1], int32[:, :, ::1], float32[::1])")
+@numba.njit("void(int32[:, ::1], int32[:, :, ::1], float32[::1])")
 def products(words, tiles, out):
-    for number, vector in enumerate(six_products(words, 0, tiles, 0)):
+    for number, vector in enumerate(six_products(words, (0, 1, 2, 3, 4, 5), tiles, 0)):
         store(out, 64 * number, vector)
 
 print(products.inspect_asm(products.signatures[0]))
