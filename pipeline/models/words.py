@@ -18,6 +18,7 @@ from pipeline.models.encoding import Use, describe
 from pipeline.search import Index
 
 EXAMPLES, SIDE = 6, 32  # patches a word, and their pixels
+MOST_GAIN = 4  # of a grey patch's contrast
 
 
 class Assigned(NamedTuple):
@@ -45,6 +46,10 @@ class Sighting(NamedTuple):
     counts: Array
     distances: Array
     boxes: Array  # centre x, centre y and side, as shares of the image's width, height and width
+
+    def only(self, words: list[int]) -> "Sighting":
+        """Of these words alone."""
+        return Sighting(self.counts[words], self.distances[words], self.boxes[words])
 
 
 def sighting(use: Use, features: Features) -> Sighting:
@@ -93,7 +98,7 @@ class Words:
             raise InputError(f"the channel {use.channel.name} has no descriptors with positions, so no patches to show")
 
         def cut(image: int) -> None:
-            pixels = pictures[image].pixels(use.vocabulary.reader, colour=True)
+            pixels = pictures[image].pixels(use.vocabulary.reader, use.channel.features.colour)
             for word, rank in wanted[image]:
                 patches[word, rank] = _patch(pixels, *boxes[image, word])
 
@@ -116,4 +121,7 @@ def _patch(pixels: Array, x: float, y: float, side: float) -> Array:
     rows, columns = pixels.shape[:2]
     length = int(np.clip(round(side * columns), 2, max(rows, columns)))
     patch = cv2.getRectSubPix(pixels, (length, length), (float(x * columns - 0.5), float(y * rows - 0.5)))
-    return np.rint(255 * cv2.resize(patch, (SIDE, SIDE), interpolation=cv2.INTER_AREA).clip(0, 1))
+    patch = cv2.resize(patch, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    if patch.ndim == 2:  # SIFT ignores brightness and most of contrast, which would hide what the patches share
+        patch = 0.5 + (patch - patch.mean())[..., None] * min(0.22 / (patch.std() + 1e-6), MOST_GAIN)
+    return np.rint(255 * patch.clip(0, 1))

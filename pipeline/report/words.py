@@ -25,7 +25,8 @@ def write_words(output: Path, model: Classifier | Embedder, collection: Collecti
     page = _Page(embedder, None if isinstance(model, Embedder) else model, collection)
     text = (
         f"Each word is shown by the patches nearest to it in {len(collection)} images, each from another image. Its "
-        "share is of all their descriptors, and its purity is the share of its own that its commonest class gives."
+        "share is of all their descriptors, and its purity is the share of its own that its commonest class gives. "
+        "Where a channel sees no colour, its patches are grey, with their contrast evened out."
     )
     sections = [*page.for_classes(), *(section for words in page.channels for section in page.of_channel(words))]
     write_page(output, "bovw words", sections, [Section("How to read this page", text)])
@@ -59,6 +60,7 @@ class _Page:
         }
         if not placed:
             raise InputError("these images give no descriptors with positions, so there are no patches to show")
+        self.sightings = list(placed.values())
         self.channels = [Words.of(self.uses[number], pictures, seen) for number, seen in placed.items()]
         # A word that counts against a class leads too where it is rare, but only by its absence.
         self.leads = [(own - others) * (own > 0) for own, others in (self.means[number] for number in placed)]
@@ -87,16 +89,21 @@ class _Page:
     def for_classes(self) -> list[Section]:
         cards = []
         for column, name in enumerate(self.collection.classes):
-            for words, leads in zip(self.channels, self.leads, strict=True):
-                best = [
-                    word for word in np.argsort(-leads[column], kind="stable")[:FOR_A_CLASS] if leads[column, word] > 0
-                ]
-                if best:
+            members = np.flatnonzero(self.holds[:, column])
+            for words, leads, seen in zip(self.channels, self.leads, self.sightings, strict=True):
+                shown = np.isfinite([seen[row].distances[: leads.shape[1]] for row in members]).any(0)
+                lead = leads[column] * shown
+                if best := [word for word in np.argsort(-lead, kind="stable")[:FOR_A_CLASS] if lead[word] > 0]:
+                    pictures = [self.collection.pictures[row] for row in members]
+                    own = Words.of(words.use, pictures, [seen[row].only(best) for row in members])
                     caption = f"{name}: {self._name(words)} words {', '.join(map(str, best))}"
-                    strips = [np.pad(words.strip(word), ((0, 3), (0, 0), (0, 0)), constant_values=1) for word in best]
+                    strips = [
+                        np.pad(own.strip(place), ((0, 3), (0, 0), (0, 0)), constant_values=1)
+                        for place in range(len(best))
+                    ]
                     cards.append(Card(caption, [jpeg(np.vstack(strips))]))
         how = "add most to the class's score in its own images" if self.model else "its images use most"
-        text = f"A row a word: those that {how}, beyond what they do in other images."
+        text = f"A row a word: those that {how}, beyond what they do in other images. The patches are the class's own."
         return [Section("The words that speak most for each class", text, cards=cards)] if cards else []
 
     def of_channel(self, words: Words) -> list[Section]:
