@@ -13,6 +13,8 @@ from pipeline.papers.layout import Layout
 from pipeline.scoring import average_precision, class_recalls
 from pipeline.settings import composer
 
+SMALL = ["preset.step=5", "preset.words=0.02", "preset.sample=0.005"]
+
 
 def cells(folder):
     lines = csv.DictReader(Path(folder, "table.csv").read_text().splitlines())
@@ -38,7 +40,7 @@ def score(arrays, order):
 )
 def test_every_run_scores_clearly_above_shuffled_labels(bovw, real_set, rng, table, data, runs):
     source = f"dataset.root={real_set(data)}" if real_set(data) else "dataset=demo"
-    assert bovw("reproduce", table, "preset=smoke", "preset.step=4", source).status == 0
+    assert bovw("reproduce", table, "preset=smoke", "preset.step=4", "preset.sample=0.01", source).status == 0
     assert not Path("results").exists()
     (folder,) = Path("outputs", table).iterdir()
     means = {row: float(line["ours"]) for (row, metric), line in cells(folder).items() if metric in ("mAP", "accuracy")}
@@ -52,19 +54,19 @@ def test_every_run_scores_clearly_above_shuffled_labels(bovw, real_set, rng, tab
 
 
 def test_columns_fill_an_existing_table_but_are_always_computed(bovw, same_scores):
-    bovw("demo", "preset.step=5", "experiment=km_hard", "output=table")
+    bovw("demo", *SMALL, "experiment=km_hard", "output=table")
     assert cells("table")["km_vlad", "mAP"]["ours"] == ""
     shutil.copytree("table/km_hard", "alone")
-    bovw("demo", "preset.step=5", "experiment=km_vlad", "output=table")
+    bovw("demo", *SMALL, "experiment=km_vlad", "output=table")
     assert {row for (row, _), line in cells("table").items() if line["ours"]} == {"km_hard", "km_vlad"}
     assert "not VOC" in Path("table/table.md").read_text()
 
     shutil.rmtree("cache")
     shutil.copy("table/km_vlad/scores.npz", "table/km_hard/scores.npz")
-    bovw("demo", "preset.step=5", "experiment=km_hard,km_soft", "output=table")
+    bovw("demo", *SMALL, "experiment=km_hard,km_soft", "output=table")
     same_scores("alone", "table/km_hard")
 
-    bovw("demo", "preset.step=5", "experiment=km_hard", "output=table", "seed=1")
+    bovw("demo", *SMALL, "experiment=km_hard", "output=table", "seed=1")
     assert {row for (row, _), line in cells("table").items() if line["ours"]} == {"km_hard"}
 
 
