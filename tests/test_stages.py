@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import re
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,6 +17,7 @@ from pipeline.contract import ContractError, check_stage
 from pipeline.encoders import Encoder
 from pipeline.errors import InputError
 from pipeline.features import Extractor
+from pipeline.run import forecast, plan
 from pipeline.stage import Stage
 
 OURS = [
@@ -196,6 +198,17 @@ def test_a_costly_extractor_gets_batches_and_sees_an_image_once_in_a_sweep(bovw,
     assert bovw("run", "-m", *tiny, *sweep).status == 0
     sizes = np.loadtxt("described.log")
     assert (sizes.sum(), sizes.max()) == (30, 4)
+
+
+def test_the_forecast_leaves_out_descriptors_that_are_kept(bovw, tiny, monkeypatch):
+    monkeypatch.setattr(plan, "LONG_RUN", 0)
+    monkeypatch.setattr(forecast, "_time", lambda work: (60, work()))  # a minute a trial
+
+    def minutes(seed):
+        said = bovw("run", *tiny, f"features._target_={__name__}.Batched", "dataset.split_seed=0", "workers=1", seed)
+        return int(re.search(r"take about (\d+) min", said.err)[1])
+
+    assert minutes("seed=0") - minutes("seed=1") == pytest.approx(29, abs=1)  # of 30 images, a trial keeps one
 
 
 STAGES = ["features", "search", "codebooks", "encoders", "classify", "scoring"]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pipeline import parallel
 from pipeline.search.products import INSTRUCTION
 
 LIBRARIES = ("bovw", "numpy", "scipy", "scikit-learn", "numba", "opencv-python-headless", "hydra-core")
+EXTRAS = ("torch", "transformers")
 
 
 @cache
@@ -22,8 +24,9 @@ def provenance() -> dict[str, Any]:
     """The versions, commit and hardware, as a record holds them."""
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    libraries = (*LIBRARIES, *filter(find_spec, EXTRAS))
     return {
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in libraries},
         "commit": _commit(),
         "hardware": {
             "processor": model[1] if model else platform.processor(),

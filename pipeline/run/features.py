@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.features import Features
-from pipeline.images import View
+from pipeline.images import Picture, View
 from pipeline.models.encoding import Description
 from pipeline.run.cache import Cache
 from pipeline.run.keys import key
@@ -29,13 +29,22 @@ class StoredFeatures:
         """Those of each view, described now if they are not there."""
         if description not in self.folders:
             return description.extractor.describe(views)
-        keys = [f"{self.folders[description]}/{view.picture.digest[:32]}" for view in views]
+        keys = [self._key(description, view.picture) for view in views]
 
         def described(missing: list[str]) -> list[tuple[Array, Array, tuple[int, int]]]:
             return [packed(each) for each in description.extractor.describe([views[keys.index(k)] for k in missing])]
 
         self.cache.ensure(keys, described)
         return [_unpacked(*self.cache.load(each)) for each in keys]
+
+    def share_held(self, description: Description, pictures: Sequence[Picture]) -> float:
+        """Of these pictures, the share whose features are there already."""
+        if description not in self.folders:
+            return 0.0
+        return float(np.mean([self.cache.path(self._key(description, picture)).exists() for picture in pictures]))
+
+    def _key(self, description: Description, picture: Picture) -> str:
+        return f"{self.folders[description]}/{picture.digest[:32]}"
 
 
 def packed(features: Features) -> tuple[Array, Array, tuple[int, int]]:

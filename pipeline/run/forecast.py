@@ -46,12 +46,14 @@ def core_seconds(groups: list[list[Job]], workspace: Workspace) -> float:
     for group in groups:
         for same_images in grouped(group, lambda job: job.split.identity["train"]).values():
             split = same_images[0].split
-            passes = (len(split.train) + len(split.test)) * (1 + any(job.recipe.mirror for job in same_images))
+            pictures = [*split.pictures("train"), *split.pictures("test")]
+            passes = len(pictures) * (1 + any(job.recipe.mirror for job in same_images))
             codebooks = distinct(
                 (each for job in same_images for each in job.codebooks), lambda each: each.codebook_key
             )
             for whole in {each.of_whole.description for each in codebooks} - stored:
-                total += passes * described(whole)[0]
+                held = workspace.store.share_held(whole, pictures) if workspace.store else 0
+                total += passes * (1 - held) * described(whole)[0]
                 stored |= {whole} & (workspace.store.folders.keys() if workspace.store else set())
             for book in codebooks:
                 size = book.channel.codebook.size
