@@ -1,18 +1,27 @@
 """One page of all the runs, tables and sweeps in a folder. It opens with the verdicts that they support."""
 
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.papers import charts, verdicts
 from pipeline.papers.repeats import seeds_grid
 from pipeline.papers.results import Results, Table
 from pipeline.papers.tables import draw_table
+from pipeline.records import Run
 from pipeline.report import charts as general
+from pipeline.report.comparison import NOISE
 from pipeline.report.grid import Grid
+from pipeline.report.methods import runs_in
 from pipeline.report.page import Section, require_page, write_page
-from pipeline.report.sections import run_section, sweep_section
+from pipeline.report.sections import run_section, sweep_section, sweep_title
 
 CURVES = ("km_hard", "pac_tailored_hard_density", "fisher", "before", "after")
 SIZES = ("km_hard", "pkm_hard", "pac_tailored_hard_density")
+READINGS = (
+    "Each verdict is on our reading of the paper. The distance in agglomerative clustering and the thresholds of "
+    "pruning can be read in other ways, which these runs do not judge."
+)
 
 
 def write_report(folder: Path, output: Path) -> None:
@@ -20,19 +29,22 @@ def write_report(folder: Path, output: Path) -> None:
     results = Results(folder)
     require_page(output)
 
-    def title(home: Path) -> str:
-        return home.relative_to(folder).as_posix() if home != folder else folder.resolve().name
+    def title(what: str, runs: Iterable[Run], home: Path) -> str:
+        sets = " and ".join(sorted({run.record.data.name for run in runs}))
+        place = home.relative_to(folder).as_posix() if home != folder else folder.resolve().name
+        return f"{what}{f', on {sets}' if sets else ''} ({place})"
 
-    sections = [_table(title(table.folder), table) for table in results.tables]
+    sections = [_table(title(table.title, table.runs.values(), table.folder), table) for table in results.tables]
     for run in results.single_runs:  # the committed results/ must never hold a data set's images
-        sections.append(run_section(title(run.folder), run, "results" not in run.folder.resolve().parts))
-    sections += [sweep_section(title(home), home) for home in results.sweeps]
+        heading = title(f"The recipe {run.settings['name']}", [run], run.folder)
+        sections.append(run_section(heading, run, "results" not in run.folder.resolve().parts))
+    sections += [sweep_section(title(sweep_title(home), runs_in(home), home), home) for home in results.sweeps]
     write_page(output, "bovw report", sections, _verdicts(results))
 
 
 def _verdicts(results: Results) -> list[Section]:
-    sections = []
-    for heading, claims in results.verdicts().items():
+    sections, judged = [], results.verdicts()
+    for heading, claims in judged.items():
         rows = [["claim", "verdict", "evidence"], *([each.claim, each.verdict, each.evidence] for each in claims)]
         sections.append(Section(f"What reproduces: {heading}", grids=[Grid("", rows, prose=True)]))
         if any(each.gain and each.published for each in claims):
@@ -53,7 +65,18 @@ def _verdicts(results: Results) -> list[Section]:
         "zero. “About halves” means keeping 40% to 60% on average. Other stated amounts hold within a factor of "
         f"{verdicts.FACTOR}."
     )
-    return [*sections, Section("How claims are judged", rules)]
+    answer = " ".join([*(_tally(heading, claims) for heading, claims in judged.items()), READINGS])
+    return [Section("In short", answer), *sections, Section("How claims are judged", rules)]
+
+
+def _tally(heading: str, claims: list[verdicts.Verdict]) -> str:
+    counts = Counter(each.verdict for each in claims)
+    held = "; ".join(each.claim for each in claims if each.verdict == verdicts.HOLDS)
+    return (
+        f"{heading}: of {len(claims) - counts[verdicts.NOT_RUN]} claims, we confirm {counts[verdicts.HOLDS]}"
+        f"{f' ({held})' if held else ''}, contradict {counts[verdicts.FAILS]} "
+        f"and cannot tell {counts[NOISE]} from noise."
+    )
 
 
 def _table(title: str, table: Table) -> Section:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.errors import InputError
-from pipeline.papers.layout import Cells
+from pipeline.papers.layout import OUR_TABLES, Cells, Layout
 from pipeline.papers.repeats import Repeats, repeats, seed_spread
 from pipeline.papers.verdicts import NOT_RUN, Verdict, on_causes, on_pruning, on_purity
 from pipeline.records import Run
@@ -26,6 +26,11 @@ class Table:
         self.folder, self.runs = folder, {row: every[folder / row] for row in rows}
         self.theirs: Cells = {(x["row"], x["metric"]): float(x["published"]) for x in lines if x["published"]}
         self.repeats: Repeats = repeats(self.runs, every.values()) if self.is_of("table1") else {}
+
+    @property
+    def title(self) -> str:
+        """The paper's name for it, if it is one of theirs."""
+        return next((Layout.read(name).title for name in OUR_TABLES if self.is_of(name)), "A table")
 
     def is_of(self, paper_table: str) -> bool:
         """Whether it is this table, on the paper's data and with no setting changed."""

@@ -42,6 +42,13 @@ def add_run_plots(section: Section, run: Run) -> None:
         section.plot("Confusions", charts.confusions(run.arrays["confusion"], run.arrays["classes"]))
 
 
+def sweep_title(home: Path) -> str:
+    """Names the settings that it varies."""
+    columns = list(pd.read_csv(home / "summary.csv", nrows=0).columns)
+    varied = columns[1 : columns.index("scores_on")] if "scores_on" in columns else []
+    return f"A sweep of {', '.join(varied)}" if varied else "A sweep"
+
+
 def sweep_section(title: str, home: Path) -> Section:
     """Its jobs, and their means over seeds."""
     text = pd.read_csv(home / "summary.csv", dtype=str, keep_default_na=False)

@@ -94,6 +94,10 @@ def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
     assert bovw("report", RESULTS, "--output", "page.html").status == 0
     page = Path("page.html").read_text()
     assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<nav>")
+    assert re.findall("<h2.*>(.*)</h2>", page)[0] == "In short"
+    assert re.search(r"of 12 claims, we confirm \d+ \([^)]*Density correction adds to mAP", page)
+    assert "Table 2 of Li et al., on scene15 (waf-table2/paper)" in page
+    assert "A sweep of encoder.sigma, encoder.mass, on voc2007" in page
     assert set(re.findall(r'(?:src|href)="(#|[^;"]*)', page)) == {"#", "data:image/svg+xml"}
 
 
