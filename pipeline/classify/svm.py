@@ -62,12 +62,14 @@ class Svm(Stage):
     denoise : the share of the kernel's noise floor to take away; see `pipeline.classify.denoising`.
     primal_above : with more training images than this, no kernel matrix is built, and vectors stream from disk.
     epochs : passes over those vectors.
+    in_bytes : store and multiply the training vectors as bytes; see `pipeline.classify.rounding`.
     """
 
     C: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_listed), Field(min_length=1)] = (10.0,)
     denoise: Annotated[float, Field(ge=0, lt=1)] = 0.0
     primal_above: Annotated[int, Field(ge=0, le=30_000)] = 15_000
     epochs: PositiveInt = 6
+    in_bytes: bool = False
 
 
 def solve_dual(gram: Array, labels: Array, costs: Sequence[float]) -> Svms:

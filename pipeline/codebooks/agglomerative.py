@@ -33,7 +33,7 @@ class PurityAgglomerative(Clustering):
     """
 
     purity_weight: NonNegativeFloat = 0.5
-    metric: Literal["plain", "squared"] = "plain"
+    metric: Literal["plain", "squared"] = "squared"
     radius_power: Annotated[float, Field(ge=0, le=2)] = 1.0
     neighbours: Annotated[int, Field(ge=1, le=64)] = 8
     radius_floor: Annotated[float, Field(gt=0, le=1)] = 0.5

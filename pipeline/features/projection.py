@@ -12,6 +12,8 @@ from pipeline.compiling import compiled
 from pipeline.errors import InputError
 from pipeline.stage import Stage
 
+UNCLIPPED = 0.9999  # the share of the sample's numbers that bytes must hold
+
 
 @dataclass(frozen=True, eq=False)
 class Projection:
@@ -20,7 +22,7 @@ class Projection:
     Parameters
     ----------
     unit : the length of a normalised descriptor, after it.
-    root, positions : as in the `Reduction`.
+    root, positions, in_bytes : as in the `Reduction`.
     mean, axes : (d,) and (d, dimensions), of the PCA.
     """
 
@@ -29,6 +31,7 @@ class Projection:
     positions: float = 0.0
     mean: Array | None = None
     axes: Array | None = None
+    in_bytes: bool = False
 
     def input_width(self, output_width: int) -> int:
         """The length of the descriptors that it was fitted on."""
@@ -49,7 +52,7 @@ class Projection:
                 np.matmul(centred, self.axes, out=result[span, :width])
         if self.positions:
             result[:, width:] = (positions - np.float32(0.5)) * np.float32(self.positions * self.unit)
-        return result
+        return _as_bytes(result) if self.in_bytes else result
 
 
 class Reduction(Stage):
@@ -61,16 +64,18 @@ class Reduction(Stage):
     dimensions : how many principal components to keep; all, unrotated, if unset.
     whiten : give each of those unit variance.
     positions : weight of the appended x and y (Sanchez et al. 2012).
+    in_bytes : round to bytes centred on 128, which are searched faster. For encoders of distances and residuals.
     """
 
     root: bool = False
     dimensions: PositiveInt | None = None
     whiten: bool = False
     positions: NonNegativeFloat = 0.0
+    in_bytes: bool = False
 
     def model_post_init(self, _: Any) -> None:
-        if self.whiten and self.dimensions is None:
-            raise InputError("whitening needs PCA: set projection.dimensions")
+        if (self.whiten or self.in_bytes) and self.dimensions is None:
+            raise InputError(f"{'whitening' if self.whiten else 'in_bytes'} needs PCA: set projection.dimensions")
 
     def width(self, given: int) -> int:
         """Of its output, for descriptors of `given` numbers."""
@@ -98,7 +103,19 @@ class Reduction(Stage):
             variances = pca.explained_variance_
             axes = axes / np.sqrt(np.maximum(variances, 1e-6 * variances[0] or 1))
             unit = float(np.sqrt(self.dimensions))
-        return Projection(unit, self.root, self.positions, mean, np.ascontiguousarray(axes, np.float32))
+        if self.in_bytes:
+            reach = np.quantile(np.abs(centred[:: 1 + len(centred) // 50_000] @ axes), UNCLIPPED) or 1
+            axes, unit = axes * (127 / reach), float(unit * 127 / reach)
+        return Projection(unit, self.root, self.positions, mean, np.ascontiguousarray(axes, np.float32), self.in_bytes)
+
+
+@compiled
+def _as_bytes(values: Array) -> Array:
+    result = np.empty(values.shape, np.uint8)
+    for n in range(len(values)):
+        for d in range(values.shape[1]):
+            result[n, d] = np.int32(min(max(values[n, d] + np.float32(128.5), np.float32(0)), np.float32(255)))
+    return result
 
 
 @compiled

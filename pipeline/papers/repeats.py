@@ -12,7 +12,7 @@ Repeats = dict[str, dict[int, Run]]  # by experiment and seed
 
 CONTROLS = ("km_balanced_hard", "km_hard_density", "km_tailored_hard_density", "pac_hard_density")
 FEWEST_SEEDS = 3
-FREE_IN_A_REPEAT = {"seed", "search"}
+FREE_IN_A_REPEAT = {"seed", "search", "svm.in_bytes", "projection.in_bytes"}
 FREE_IN_A_CONTROL = FREE_IN_A_REPEAT | {"name", "sample.balanced", "sample.tailored", "encoder.density"}
 
 

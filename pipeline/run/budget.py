@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from pipeline.classify.rounding import BLOCK
 from pipeline.errors import InputError
 from pipeline.grouping import distinct, grouped
 from pipeline.models import Channel
@@ -105,7 +106,10 @@ def vector_bytes(jobs: Sequence[Job], workspace: Workspace, with_test: bool = Fa
     """With their kernel matrices, which are kept beside them. At most: pruning shortens vectors."""
     total = 0
     for job in distinct(jobs, lambda job: job.vectors_key):
-        total += 4 * vector_length(job, workspace) * (len(job.split.train) + with_test * len(job.split.test))
+        each = 1 + 4 / BLOCK if job.svm.in_bytes else 4
+        total += int(
+            vector_length(job, workspace) * (each * len(job.split.train) + with_test * 4 * len(job.split.test))
+        )
     for job in distinct(
         (job for job in jobs if len(job.split.train) <= job.svm.primal_above), lambda job: job.matrix_key
     ):

@@ -136,7 +136,7 @@ class Job:
         channels = [
             (job.codebook_key, job.channel.encoder, job.channel.pyramid, job.channel.weight) for job in self.codebooks
         ]
-        return key("vectors", channels, self.recipe.mirror, self.recipe.kernel.preparation)
+        return key("vectors", channels, self.recipe.mirror, self.recipe.kernel.preparation, self.svm.in_bytes)
 
     @cached_property
     def matrix_key(self) -> str:

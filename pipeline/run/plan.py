@@ -11,6 +11,7 @@ import numpy as np
 from pipeline import parallel
 from pipeline.arrays import Array
 from pipeline.classify import Kernel, Svms
+from pipeline.classify.rounding import compressed
 from pipeline.grouping import distinct, grouped
 from pipeline.images import Picture
 from pipeline.models.embedding import Embedding
@@ -32,10 +33,11 @@ LONG_RUN = 3000  # images times jobs
 
 
 class Shard(NamedTuple):
-    """A few pictures, and the key of their vectors under each embedding."""
+    """A few pictures, and for each embedding the key of their vectors, and whether those are stored as bytes."""
 
     pictures: list[Picture]
     keys: list[str]
+    in_bytes: list[bool]
 
 
 class Scorer(NamedTuple):
@@ -121,12 +123,17 @@ def _score_all(jobs: list[Job], keep: bool, workspace: Workspace) -> None:
 def _shards(jobs: list[Job], part: str) -> list[Shard]:
     pictures = jobs[0].split.pictures(part)
     spans = enumerate(parallel.spans(len(pictures), SHARD))
-    return [Shard(pictures[span], [shard_key(job, part, number) for job in jobs]) for number, span in spans]
+    in_bytes = [job.svm.in_bytes and part == "train" for job in jobs]
+    return [Shard(pictures[span], [shard_key(job, part, number) for job in jobs], in_bytes) for number, span in spans]
 
 
 def _store(cache: Cache, store: StoredFeatures | None, embeddings: list[Embedding], shard: Shard) -> None:
-    by_key = dict(zip(shard.keys, embeddings, strict=True))
-    cache.ensure(shard.keys, lambda missing: embed(shard.pictures, [by_key[key] for key in missing], store))
+    def stored(missing: list[str]) -> Iterator[Array]:
+        numbers = [shard.keys.index(key) for key in missing]
+        vectors = embed(shard.pictures, [embeddings[number] for number in numbers], store)
+        return (compressed(own) if shard.in_bytes[n] else own for n, own in zip(numbers, vectors, strict=True))
+
+    cache.ensure(shard.keys, stored)
 
 
 def _score(

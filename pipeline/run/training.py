@@ -12,6 +12,7 @@ from pipeline.arrays import Array
 from pipeline.classify import Kernel, Svms
 from pipeline.classify.denoising import SAMPLED_IMAGES, denoised, noise_floor
 from pipeline.classify.descent import BLOCK, solve_matrix, solve_stream
+from pipeline.classify.rounding import rounded_products
 from pipeline.classify.svm import solve_dual
 from pipeline.run.cache import Cache
 from pipeline.run.jobs import Job
@@ -164,6 +165,9 @@ def _column_spans(vectors: Vectors) -> list[slice]:
 
 
 def _block(vectors: Vectors, kernel: Kernel, spans: list[slice]) -> Array:
+    if vectors.in_bytes and type(kernel).sums is Kernel.sums:
+        mapped = (kernel.features(vectors.columns(span)).reshape(vectors.count, -1) for span in spans)
+        return rounded_products(mapped, vectors.count)
     return _total(kernel.sums(columns, columns) for columns in map(vectors.columns, spans))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline import parallel
 from pipeline.arrays import Array
+from pipeline.classify.rounding import expanded
 from pipeline.run.cache import Cache
 from pipeline.run.jobs import Job
 
@@ -25,23 +26,26 @@ class Vectors:
 
     paths: list[Path]
     count: int
+    in_bytes: bool
 
     @classmethod
     def of(cls, job: Job, cache: Cache) -> "Vectors":
         """They must have been stored."""
         count = len(job.split.train)
-        return cls([cache.path(shard_key(job, "train", shard)) for shard in range(-(-count // SHARD))], count)
+        paths = [cache.path(shard_key(job, "train", shard)) for shard in range(-(-count // SHARD))]
+        return cls(paths, count, job.svm.in_bytes)
 
     @cached_property
     def width(self) -> int:
         """Numbers in a vector."""
-        return int(self._shard(0).shape[1])
+        return int((self._shard(0)["codes"] if self.in_bytes else self._shard(0)).shape[1])
 
     def columns(self, span: slice) -> Array:
         """(images, these columns)."""
         matrix = np.empty((self.count, span.stop - span.start), np.float32)
         for shard, rows in enumerate(parallel.spans(self.count, SHARD)):
-            matrix[rows] = self._shard(shard)[: rows.stop - rows.start, span]
+            stored = self._shard(shard)[: rows.stop - rows.start]
+            matrix[rows] = expanded(stored, span) if self.in_bytes else stored[:, span]
         return matrix
 
     def rows(self, span: slice) -> Array:
@@ -49,7 +53,11 @@ class Vectors:
         matrix = np.empty((span.stop - span.start, self.width), np.float32)
 
         def read(rows: slice) -> None:
-            with self.paths[(span.start + rows.start) // SHARD].open("rb") as file:
+            shard = (span.start + rows.start) // SHARD
+            if self.in_bytes:
+                matrix[rows] = expanded(self._shard(shard), slice(0, self.width))
+                return
+            with self.paths[shard].open("rb") as file:
                 np.lib.format.read_magic(file)
                 np.lib.format.read_array_header_1_0(file)
                 file.readinto(matrix[rows].data)
@@ -58,4 +66,4 @@ class Vectors:
         return matrix
 
     def _shard(self, number: int) -> Array:
-        return np.load(self.paths[number], mmap_mode="r")
+        return np.asarray(np.load(self.paths[number], mmap_mode="r"))
