@@ -186,7 +186,9 @@ def _batches(
     for span in parallel.spans(len(pictures), max(use.channel.features.batch for use in uses)):
         for description, found in describe(pictures[span], widths, store).items():
             waiting.setdefault(description, []).extend(found)
-        if span.stop == len(pictures) or sum(len(each.frames) for each in waiting[uses[0].description]) >= wanted:
+        held = sum(len(each.frames) for each in waiting[uses[0].description])
+        left = held * (len(pictures) - span.stop) / (span.stop - start)  # a small remainder would fill no tiles
+        if span.stop == len(pictures) or (held >= wanted and left >= wanted / 2):
             yield pictures[start : span.stop], waiting
             start, waiting = span.stop, Described()
 

@@ -19,9 +19,15 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     return _from_version_1(manifest) if manifest["version"] == 1 else manifest
 
 
+def learner_of_version_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """Its agglomerative clustering knew only the plain distance, which is no longer the default."""
+    return settings | {"metric": "plain"} if settings["kind"] == "PurityAgglomerative" else settings
+
+
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had a flat recipe with at most a second, colour, channel, and read 16-bit files at their full range."""
     recipe = old["recipe"]
+    recipe["codebook"] = learner_of_version_1(recipe["codebook"])
     channels = [{"kind": "Channel", **{name: recipe[name] for name in _CHANNEL}}]
     if recipe["colour"]:
         channels.append(

@@ -11,6 +11,7 @@ from pipeline.report.charts import Runs
 from pipeline.report.plots import drawing, log_axis
 
 VARIANTS = {"before": "ko", "after": "C0o", "published_size": "C0^", "random": "C1x", "fresh": "C2+"}
+QUOTED = ("km_hard", "km_soft", "fisher", "super_vector", "km_vlad")  # the columns that Table 1 takes from other papers
 
 
 def against_published(runs: Runs, theirs: Cells) -> Figure:
@@ -40,6 +41,30 @@ def gains(verdicts: Iterable[Verdict]) -> Figure:
         axes.plot(theirs, list(shown), "D", color="0.3", fillstyle="none", label="published")
         axes.invert_yaxis()
         axes.set_xlabel("change in mAP on VOC 2007")
+        figure.legend(loc="outside upper right", ncols=2)
+    return figure
+
+
+def class_deviations(runs: Runs, theirs: Cells) -> dict[str, float]:
+    """For each row, the deviation over the classes of our AP less the published one."""
+    gaps = {
+        row: [value - other for name, value in run.by_class.items() if (other := theirs.get((row, name)))]
+        for row, run in runs.items()
+    }
+    return {row: float(np.std(own, ddof=1)) for row, own in gaps.items() if len(own) > 1}
+
+
+def class_agreement(runs: Runs, theirs: Cells) -> Figure:
+    """A pipeline leaves its mark on each class, so columns from pipelines like ours have small deviations."""
+    deviations = class_deviations(runs, theirs)
+    rows = sorted(deviations, key=deviations.__getitem__)
+    with drawing(height=1.2 + 0.26 * len(rows)) as (figure, axes):
+        for quoted, label in ((True, "quoted from other papers"), (False, "run by Trichet and O'Connor")):
+            own = [row for row in rows if (row in QUOTED) == quoted]
+            axes.barh([rows.index(row) for row in own], [deviations[row] for row in own], label=label)
+        axes.set_yticks(range(len(rows)), rows)
+        axes.invert_yaxis()
+        axes.set_xlabel("deviation over the classes of our AP less the published AP")
         figure.legend(loc="outside upper right", ncols=2)
     return figure
 

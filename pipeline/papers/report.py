@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.papers import charts, verdicts
+from pipeline.papers.readings import readings_grid
 from pipeline.papers.repeats import seeds_grid
 from pipeline.papers.results import Results, Table
 from pipeline.papers.tables import draw_table
@@ -19,8 +20,8 @@ from pipeline.report.sections import run_section, sweep_section, sweep_title
 CURVES = ("km_hard", "pac_tailored_hard_density", "fisher", "before", "after")
 SIZES = ("km_hard", "pkm_hard", "pac_tailored_hard_density")
 READINGS = (
-    "Each verdict is on our reading of the paper. The distance in agglomerative clustering and the thresholds of "
-    "pruning can be read in other ways, which these runs do not judge."
+    "Each verdict is from test runs of our default reading of the paper. Where other readings were tried, on "
+    "validation images and with one codebook, their range stands beside it."
 )
 
 
@@ -46,6 +47,9 @@ def _verdicts(results: Results) -> list[Section]:
     sections, judged = [], results.verdicts()
     for heading, claims in judged.items():
         rows = [["claim", "verdict", "evidence"], *([each.claim, each.verdict, each.evidence] for each in claims)]
+        if any(each.readings for each in claims):
+            spans = ["over the readings, on validation", *(each.readings for each in claims)]
+            rows = [[*row, span] for row, span in zip(rows, spans, strict=True)]
         sections.append(Section(f"What reproduces: {heading}", grids=[Grid("", rows, prose=True)]))
         if any(each.gain and each.published for each in claims):
             sections[-1].plot("Our gains beside the published ones", charts.gains(claims))
@@ -81,6 +85,8 @@ def _tally(heading: str, claims: list[verdicts.Verdict]) -> str:
 
 def _table(title: str, table: Table) -> Section:
     runs, theirs = table.runs, table.theirs
+    if table.tries_readings:
+        return Section(title, grids=[readings_grid(runs)])
     section, first = Section(title, grids=draw_table("Scores", dict(runs), theirs)[0]), next(iter(runs.values()))
     if sum(map(len, table.repeats.values())) > len(runs):
         section.grids.append(seeds_grid(table.repeats))
@@ -91,6 +97,8 @@ def _table(title: str, table: Table) -> Section:
         section.plot("Purity against score", charts.purity_against_score(runs))
         chosen = {row: runs[row] for row in SIZES if row in runs}
         section.plot("Cluster sizes, by assignment", charts.cluster_sizes(chosen or runs))
+    if table.is_of("table1") and len(runs) > len(charts.QUOTED):
+        section.plot("How closely our classes follow the published ones", charts.class_agreement(runs, theirs))
     if first.metric == "mAP":
         section.plot("By class", general.by_class(runs))
         chosen = {row: runs[row] for row in CURVES if row in runs}

@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.errors import InputError
+from pipeline.papers import readings
 from pipeline.papers.layout import OUR_TABLES, Cells, Layout
 from pipeline.papers.repeats import Repeats, repeats, seed_spread
-from pipeline.papers.verdicts import NOT_RUN, Verdict, on_causes, on_pruning, on_purity
+from pipeline.papers.verdicts import NOT_RUN, READ_AS, Verdict, on_causes, on_pruning, on_purity
 from pipeline.records import Run
 from pipeline.report.methods import sweep_jobs
 
@@ -32,10 +33,16 @@ class Table:
         """The paper's name for it, if it is one of theirs."""
         return next((Layout.read(name).title for name in OUR_TABLES if self.is_of(name)), "A table")
 
+    @property
+    def tries_readings(self) -> bool:
+        """Whether it is one of our studies of a paper's readings."""
+        return any(map(self.is_of, readings.TABLES))
+
     def is_of(self, paper_table: str) -> bool:
         """Whether it is this table, on the paper's data and with no setting changed."""
         rows = [run.record.table for run in self.runs.values()]
-        return bool(self.theirs) and all(row and row.name == paper_table and not row.changes for row in rows)
+        comparable = bool(self.theirs) or paper_table in readings.TABLES
+        return comparable and all(row and row.name == paper_table and not row.changes for row in rows)
 
 
 class Results:
@@ -65,7 +72,15 @@ class Results:
         waf = {name: ran for name, table in WAF_TABLES.items() if (ran := list(self._by_preset(table).items()))}
         presets = " and ".join(sorted({ran[0][0] for ran in waf.values()}))
         judged[f"Li et al. ({presets} preset)"] = list(on_pruning({name: ran[0][1].runs for name, ran in waf.items()}))
-        return {heading: claims for heading, claims in judged.items() if any(v.verdict != NOT_RUN for v in claims)}
+        tried: dict[str, Run] = {}
+        for table in filter(None, (self._by_preset(name).get(PRESETS[0]) for name in readings.TABLES)):
+            tried |= table.runs
+        spans = {claim: readings.span(tried, *pair) for claim, pair in READ_AS.items()}
+        return {
+            heading: [each._replace(readings=spans.get(each.claim, "")) for each in claims]
+            for heading, claims in judged.items()
+            if any(each.verdict != NOT_RUN for each in claims)
+        }
 
     def on_table1(self, judge: Callable[[Repeats, float], Iterator[Verdict]]) -> list[Verdict]:
         """A preset with too few seeds borrows the other's spread."""

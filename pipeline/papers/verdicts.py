@@ -39,14 +39,26 @@ SYSTEMS = (
 )
 
 
+# The experiments that try a claim's readings. One codebook stands in for the tailored ones.
+READ_AS = {
+    **{claim: (first, second) for claim, first, second in (*STEPS[:2], CAUSES[-1])},
+    STEPS[-1][0]: ("pkm_hard_density", "pac_hard_density"),
+    "Accuracy holds or rises (VOC 2007)": ("before", "after"),
+}
+
+
 class Verdict(NamedTuple):
-    """On one claim. `gain` is ours, if the claim is of one, and `published` is that in the paper's table."""
+    """On one claim. `gain` is ours, if the claim is of one, and `published` is that in the paper's table.
+
+    `readings` is the gain's range over the readings of the paper, on validation.
+    """
 
     claim: str
     verdict: str
     evidence: str = ""
     gain: Difference | None = None
     published: float | None = None
+    readings: str = ""
 
 
 def judged(gain: Difference, floor: float = 0, needed: float = 0) -> str:

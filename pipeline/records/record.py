@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from pipeline.errors import InputError
+from pipeline.models.migration import learner_of_version_1
 from pipeline.settings import Experiment
 from pipeline.stage import known_stages
 
@@ -109,6 +110,7 @@ def migrated(saved: dict[str, Any], path: Path) -> dict[str, Any]:
         )
     if saved["format_version"] == 1:
         saved = saved | {"format_version": VERSION, "table": _table_by_folder(path)}
+        saved["settings"]["codebook"] = learner_of_version_1(saved["settings"]["codebook"])
         if saved["settings"]["dataset"]["folds"] == 3:  # then the default
             saved["settings"]["dataset"]["folds"] = None
     settings = _with_defaults({"kind": Experiment.kind(), **saved["settings"]}, known_stages())

@@ -110,9 +110,7 @@ def vector_bytes(jobs: Sequence[Job], workspace: Workspace, with_test: bool = Fa
         total += int(
             vector_length(job, workspace) * (each * len(job.split.train) + with_test * 4 * len(job.split.test))
         )
-    for job in distinct(
-        (job for job in jobs if len(job.split.train) <= job.svm.primal_above), lambda job: job.matrix_key
-    ):
+    for job in distinct((job for job in jobs if job.keeps_matrix), lambda job: job.matrix_key):
         total += 4 * len(job.split.train) ** 2
     return total
 

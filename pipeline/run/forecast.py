@@ -22,6 +22,7 @@ from pipeline.run.workspace import Workspace
 
 Result = TypeVar("Result")
 SHORTLIST_WORDS = 280  # a shortlist search costs about as much as an exact one among this many words
+BYTE_PRODUCT = 0.4  # of the time of a kernel matrix in floats
 LEARNING_PASSES = 20  # a codebook costs about as much as encoding its sample this many times
 
 
@@ -67,7 +68,12 @@ def core_seconds(groups: list[list[Job]], workspace: Workspace) -> float:
         products = (
             min(len(job.split.train), job.svm.primal_above) * len(job.split.train) * vector_length(job, workspace)
         )
-        total += products * product * (2 if job.recipe.kernel.norm == "l1" else 0.7)
+        total += (
+            products
+            * product
+            * (BYTE_PRODUCT if job.svm.in_bytes else 1)
+            * (2 if job.recipe.kernel.norm == "l1" else 0.7)
+        )
     return total
 
 
@@ -77,7 +83,8 @@ def _stand_in(channel: Channel, description: Description, width: int, size: int)
     axes = np.eye(width, reduction.dimensions, dtype=np.float32) if reduction.dimensions else None
     words = np.random.default_rng(0).integers(0, 80, (size, reduction.width(width))) * np.float32(unit / 512)
     codebook = Codebook(words, unit, None, np.full_like(words, unit**2 / 200), np.full(size, 1 / size), np.ones(size))
-    return Vocabulary(description.reader, Projection(unit, positions=reduction.positions, axes=axes), codebook)
+    projection = Projection(unit, positions=reduction.positions, axes=axes, in_bytes=reduction.in_bytes)
+    return Vocabulary(description.reader, projection, codebook)
 
 
 def _time(work: Callable[[], Result]) -> tuple[float, Result]:

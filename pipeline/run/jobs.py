@@ -143,6 +143,13 @@ class Job:
         """Of the kernel's sums over the training images."""
         return key(self.vectors_key, self.recipe.kernel.additive)
 
+    @property
+    def keeps_matrix(self) -> bool:
+        """Whether it stores those sums. From bytes they are too quickly made to be worth their disk."""
+        return len(self.split.train) <= self.svm.primal_above and not (
+            self.svm.in_bytes and self.recipe.kernel.explicit
+        )
+
     @cached_property
     def svms_key(self) -> str:
         """Of its trained SVMs."""

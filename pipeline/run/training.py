@@ -84,7 +84,11 @@ class _Dual:
         self.job, self.vectors, self.kernel = job, vectors, job.recipe.kernel
         self.spans = _column_spans(vectors)
         blocks = [self.spans[first::BLOCKS] for first in range(min(BLOCKS, len(self.spans)))]
-        sums = cache.get(job.matrix_key, lambda: _total(mapper(partial(_block, vectors, self.kernel), blocks)))
+
+        def summed() -> Array:
+            return _total(mapper(partial(_block, vectors, self.kernel), blocks))
+
+        sums = cache.get(job.matrix_key, summed) if job.keeps_matrix else summed()
         self.bandwidth = self.kernel.bandwidth(sums)
         self.gram = self.kernel.finish(sums, self.bandwidth)
 

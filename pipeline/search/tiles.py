@@ -25,13 +25,15 @@ def fill_tiles(
 ) -> None:
     """`source` is the descriptors, as the elements that tiles hold."""
     values, lengths, rows, _ = tiles
+    own = np.empty(TILE, np.uint64)
     for tile in range(first, last):
-        for lane in range(TILE):
+        for lane in range(TILE):  # apart from the copying, so that scattered rows are fetched side by side
             row = rows[tile * TILE + lane]
-            row = rows[tile * TILE] if row < 0 else row  # a spare lane must not loosen its tile's bound
+            own[lane] = row = rows[tile * TILE] if row < 0 else row  # a spare lane must not loosen its tile's bound
             lengths[tile * TILE + lane] = squared_distance(descriptors, row, centre, 0)
-            for element in range(len(shift)):
-                values[np.uint64(tile), element, lane] = source[row, element] - shift[element]
+        for element in range(len(shift)):
+            for lane in range(TILE):
+                values[np.uint64(tile), element, lane] = source[own[lane], element] - shift[element]
 
 
 @compiled

@@ -12,6 +12,7 @@ from pipeline.processor import FEATURES
 SEARCH = """
 import sys
 import numpy as np
+from pipeline.classify.rounding import rounded_products
 from pipeline.search import index, nearest_words
 from pipeline.search.products import INSTRUCTION
 
@@ -26,6 +27,8 @@ index.BOUNDED_WORDS = index.BOUNDED_DESCRIPTORS = 200
 rows, words = ((rng.integers(0, 9, (n, 8)).repeat(16, 1) * 25).astype(np.uint8) for n in (300, 201))
 costs = np.square(rows[:, None].astype(int) - words).sum(2)
 assert np.array_equal(nearest_words(rows, words, 3).indices, np.argsort(costs, kind="stable")[:, :3])
+vectors = np.column_stack([np.full(9, 127), rng.choice([-127, 3, 127], (9, 255))]).astype(np.float32)
+assert np.allclose(rounded_products([vectors], 9), vectors @ vectors.T)
 print(INSTRUCTION.name)
 """
 COMPILE = """
