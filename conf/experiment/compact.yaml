@@ -11,7 +11,7 @@ defaults:
 name: compact
 image:
   rows: null
-  area: 30000
+  area: 60000
 colour:
   step: ${step:4}
   sizes: [4, 8]

@@ -14,7 +14,7 @@ from pipeline.features import ColourStatistics
 from pipeline.scoring import average_precision
 from scripts.benchmark import peers
 
-_STEP, _SIZE, _SCALES, _AREA = 2, 4, 7, 30_000
+_STEP, _SIZE, _SCALES, _AREA = 2, 4, 7, 60_000
 
 
 def spread(function, items, *arguments):

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.codebooks import PurityAgglomerative
+from pipeline.papers import readings
+from pipeline.papers.charts import class_deviations
 from pipeline.papers.repeats import repeats, seed_spread
 from pipeline.papers.results import Results
 from pipeline.papers.verdicts import FAILS, HOLDS, NOISE, NOT_RUN, judged, mean_gain, on_causes, on_pruning, on_purity
@@ -113,3 +116,26 @@ def test_a_users_run_shows_its_worst_mistakes_while_the_images_are_at_hand(bovw,
     textures.rename("moved")
     assert bovw("report", "out").status == 0
     assert "image/jpeg" not in Path("out/report.html").read_text()
+
+
+def test_a_reading_is_set_against_the_baseline_under_the_same_reading():
+    scores = {"base": 0, "base.sample": 2, "new": 1, "new.sample": 1.5, "new.metric": 4, "newer": 9}
+    runs = {row: altered("km_hard", row, gained=score) for row, score in scores.items()}
+    assert readings.gains(runs, "base", "new") == pytest.approx({"default": 1, "sample": -0.5, "metric": 4})
+    assert readings.span(runs, "base", "new") == "-0.50 to +4.00, in 3 readings"
+    assert readings.span(runs, "base", "newer") == readings.span(runs, "absent", "new") == ""
+
+
+def test_classes_that_are_all_shifted_alike_agree_with_the_published_ones():
+    run = Run(RESULTS / "table1/quick/km_hard")
+    theirs = {("shifted", name): value + 3 for name, value in run.by_class.items()}
+    theirs |= {("other", name): value + 2 * (-1) ** n for n, (name, value) in enumerate(run.by_class.items())}
+    found = class_deviations({"shifted": run, "other": run, "unpublished": run}, theirs)
+    assert found == pytest.approx({"shifted": 0, "other": 2 * (20 / 19) ** 0.5}, abs=1e-9)
+
+
+def test_agglomerative_runs_of_version_1_keep_their_plain_distance():
+    saved = json.loads((RESULTS.parent / "tests/formats/run-v1/run.json").read_text())
+    saved["settings"]["codebook"] = {"kind": "PurityAgglomerative", "size": 8}
+    Path("run.json").write_text(json.dumps(saved))
+    assert Run(Path()).settings["codebook"]["metric"] == "plain" != PurityAgglomerative(size=8).metric
