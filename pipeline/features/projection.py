@@ -64,7 +64,7 @@ class Reduction(Stage):
     dimensions : how many principal components to keep; all, unrotated, if unset.
     whiten : give each of those unit variance.
     positions : weight of the appended x and y (Sanchez et al. 2012).
-    in_bytes : round to bytes centred on 128, which are searched faster. For encoders of distances and residuals.
+    in_bytes : round a PCA's output to bytes, centred on 128, which are searched faster.
     """
 
     root: bool = False
@@ -74,8 +74,8 @@ class Reduction(Stage):
     in_bytes: bool = False
 
     def model_post_init(self, _: Any) -> None:
-        if (self.whiten or self.in_bytes) and self.dimensions is None:
-            raise InputError(f"{'whitening' if self.whiten else 'in_bytes'} needs PCA: set projection.dimensions")
+        if self.whiten and self.dimensions is None:
+            raise InputError("whitening needs PCA: set projection.dimensions")
 
     def width(self, given: int) -> int:
         """Of its output, for descriptors of `given` numbers."""

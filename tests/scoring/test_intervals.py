@@ -60,3 +60,10 @@ def test_the_estimates_interval_holds_the_truth_with_small_classes_and_groups(rn
         low, high = Estimate(groups, labels, scores, scores, scores > 0, groups, False).interval
         held.append(low < 80 < high)
     assert 0.92 <= np.mean(held) <= 0.98
+
+
+def test_an_estimate_from_folds_allows_for_the_models_further_images():
+    rows, labels = np.arange(200), 2 * np.eye(2)[np.arange(200) % 2] - 1
+    scores = labels * np.where(rows < 160, 1, -1)[:, None]
+    few, many = (Estimate(rows, labels, scores, scores, scores > 0, rows, False, folds=k).interval for k in (2, 10))
+    assert few[0] == many[0] and (100 - few[1]) / (100 - many[1]) == pytest.approx((0.5 / 0.9) ** 0.5)
