@@ -12,7 +12,8 @@ Repeats = dict[str, dict[int, Run]]  # by experiment and seed
 
 CONTROLS = ("km_balanced_hard", "km_hard_density", "km_tailored_hard_density", "pac_hard_density")
 FEWEST_SEEDS = 3
-FREE_IN_A_REPEAT = {"seed", "search", "svm.in_bytes", "projection.in_bytes"}
+ROUNDING = {"svm.in_bytes", "projection.in_bytes"}  # a run with or without these is of the same method
+FREE_IN_A_REPEAT = ROUNDING | {"seed", "search"}
 FREE_IN_A_CONTROL = FREE_IN_A_REPEAT | {"name", "sample.balanced", "sample.tailored", "encoder.density"}
 
 
@@ -24,8 +25,10 @@ def repeats(table: Mapping[str, Run], every: Iterable[Run]) -> Repeats:
         if not (model := table.get("km_hard" if name in CONTROLS else name)):
             continue
         settings, free = model.settings, FREE_IN_A_REPEAT
-        if name in CONTROLS:  # which may have another learner, at the same size
-            settings = settings | {"codebook": settings["codebook"] | {"kind": run.settings["codebook"]["kind"]}}
+        if name in CONTROLS:  # which may have the learner of another column, at this one's size
+            learners = [each.settings["codebook"] for each in (*table.values(), model)]
+            alike = (each for each in learners[::-1] if each["kind"] == run.settings["codebook"]["kind"])
+            settings = settings | {"codebook": next(alike, learners[-1]) | {"size": learners[-1]["size"]}}
             free = FREE_IN_A_CONTROL
         if run.matches(model.record.data.fingerprint, settings, free):
             found[name].setdefault(run.record.seed, run)

@@ -10,6 +10,7 @@ import xxhash
 
 from pipeline.errors import InputError, some
 from pipeline.papers.layout import OUR_TABLES, Layout
+from pipeline.papers.repeats import ROUNDING
 from pipeline.papers.tables import FILES, write_table
 from pipeline.records import Run
 from pipeline.records.guarding import require_own
@@ -114,6 +115,6 @@ def _folder(layout: Layout, first: Experiment, comparable: bool, changes: dict[s
 def _earlier(homes: list[Path], row: str, experiment: Experiment, datasets: Datasets) -> Run | None:
     """A run that is already there, if it is of these images and settings."""
     for run in (Run(home / row) for home in homes if (home / row / "run.json").exists()):
-        if run.matches(datasets.listed(experiment.dataset).fingerprint, experiment.resolved()):
+        if run.matches(datasets.listed(experiment.dataset).fingerprint, experiment.resolved(), ROUNDING):
             return run
     return None
