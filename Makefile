@@ -10,7 +10,7 @@ TABLES := table1 waf-table1 waf-table2 waf-table3
 FULL_SPEED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 RUN := $(FULL_SPEED) $(BIN)/bovw run
 
-.PHONY: demo setup setup-vlfeat setup-pretrained test test-lowest lint reproduce-all $(TABLES:%=reproduce-%) controls best pretrained report benchmark lock
+.PHONY: demo setup setup-vlfeat setup-pretrained test test-lowest lint reproduce-all $(TABLES:%=reproduce-%) controls readings best pretrained report benchmark lock
 .NOTPARALLEL:
 
 demo: setup
@@ -56,8 +56,12 @@ controls: setup
 	$(RUN) -m seed=1,2 experiment=fisher output=results/controls/fisher
 	$(RUN) search=shortlist experiment=pac_hard_density output=results/controls/agglomerative
 	$(RUN) -m search=shortlist seed=0,1,2 preset=quick output=results/controls/quick \
-		experiment=km_hard,km_soft,pkm_hard,pkm_hard_density,km_hard_density,km_balanced_hard,pac_hard_density,km_vlad,super_vector,fisher
+		experiment=km_hard,pkm_hard,pkm_hard_density,km_hard_density,km_balanced_hard
 	$(RUN) search=shortlist search.neighbours=1 preset=quick experiment=km_tailored_hard_density output=results/controls/tailored
+
+# The other readings of the papers, on validation images.
+readings: setup
+	for table in purity waf fisher; do $(FULL_SPEED) $(BIN)/bovw reproduce readings-$$table || exit; done
 
 best: setup
 	for set in voc2007 caltech101 scene15; do $(RUN) experiment=best dataset=$$set output=results/best/$$set || exit; done
