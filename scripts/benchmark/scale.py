@@ -51,7 +51,7 @@ def _on_crops(count, *arguments):
     """The seconds and the record of a command. `{}` in an argument is the folder that holds `images`."""
     scenes = [picture.source for picture in Dataset(name="scene15").load().pictures]
     with TemporaryDirectory() as folder:
-        _write_crops(scenes[:: max(len(scenes) // count, 1)], count, Path(folder, "images"))
+        _write_crops(scenes[:: -(-len(scenes) // count)], count, Path(folder, "images"))
         command = [sys.executable, "-m", "pipeline", *(each.format(folder) for each in (*arguments, "output={}/run"))]
         subprocess.run(command, env=os.environ | {"BOVW_CACHE": f"{folder}/cache"}, check=True, capture_output=True)
         record = Run(Path(folder, "run")).record
