@@ -67,4 +67,6 @@ def test_links_lead_somewhere():
             assert target.exists(), f"{page.name}: {name}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w-]", "", each.replace(" ", "-")) for each in headings], f"{page.name}: {name}#{anchor}"
+                assert anchor in [re.sub(r"[^\w-]", "", each.replace(" ", "-")) for each in headings], (
+                    f"{page.name}: {name}#{anchor}"
+                )

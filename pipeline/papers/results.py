@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from pipeline.errors import InputError
@@ -68,13 +68,16 @@ class Results:
 
     def verdicts(self) -> dict[str, list[Verdict]]:
         """By heading."""
-        judged = {"Trichet and O'Connor": self.on_table1(on_purity), "Our controls": self.on_table1(on_causes)}
-        waf = {name: ran for name, table in WAF_TABLES.items() if (ran := list(self._by_preset(table).items()))}
-        presets = " and ".join(sorted({ran[0][0] for ran in waf.values()}))
-        judged[f"Li et al. ({presets} preset)"] = list(on_pruning({name: ran[0][1].runs for name, ran in waf.items()}))
         tried: dict[str, Run] = {}
         for table in filter(None, (self._by_preset(name).get(PRESETS[0]) for name in readings.TABLES)):
             tried |= table.runs
+        judged = {
+            "Trichet and O'Connor": self.on_table1(partial(on_purity, validated=tried)),
+            "Our controls": self.on_table1(on_causes),
+        }
+        waf = {name: ran for name, table in WAF_TABLES.items() if (ran := list(self._by_preset(table).items()))}
+        presets = " and ".join(sorted({ran[0][0] for ran in waf.values()}))
+        judged[f"Li et al. ({presets} preset)"] = list(on_pruning({name: ran[0][1].runs for name, ran in waf.items()}))
         spans = {claim: readings.span(tried, *pair) for claim, pair in READ_AS.items()}
         return {
             heading: [each._replace(readings=spans.get(each.claim, "")) for each in claims]

@@ -76,12 +76,16 @@ def mean_gain(pairs: list[tuple[Run, Run]]) -> Difference:
     return difference(Replicates.mean(first), Replicates.mean(second))
 
 
-def on_purity(runs: Repeats, spread: float) -> Iterator[Verdict]:
-    """Trichet and O'Connor's claims, from Table 1. `spread` is the deviation of mAP over codebook seeds."""
+def on_purity(runs: Repeats, spread: float, validated: Mapping[str, Run] | None = None) -> Iterator[Verdict]:
+    """Trichet and O'Connor's claims, from Table 1. `spread` is the deviation of mAP over codebook seeds.
+
+    A codebook's purity and sizes need no test images, so `validated` runs give those of experiments that `runs` lacks.
+    """
     theirs = Layout.read("table1").published
 
     def figure(row: str, name: str) -> float | None:
-        values = [value for run in runs.get(row, {}).values() if (value := run.learned(name)) is not None]
+        own = runs.get(row, {}).values() or [run for each, run in (validated or {}).items() if each == row]
+        values = [value for run in own if (value := run.learned(name)) is not None]
         return float(np.mean(values)) if values else None
 
     def beside_published(claim: str, first: str, second: str, needed: float = 0) -> Verdict:
