@@ -33,7 +33,7 @@ setup-pretrained: setup
 	$(PIP) --editable '.[pretrained]'
 
 test: setup
-	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-lowest:
 	uv venv --quiet --clear --seed --python $(PYTHON) .venv-lowest

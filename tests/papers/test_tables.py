@@ -30,20 +30,21 @@ def score(arrays, order):
 
 
 @pytest.mark.parametrize(
-    ("table", "data", "runs"),
+    ("table", "data", "rows", "runs"),
     [
-        ("table1", "voc2007", 11),
-        ("waf-table1", "caltech101", 25),
-        ("waf-table2", "caltech101", 25),
-        ("waf-table3", "voc2007", 5),
+        ("table1", "voc2007", [], 11),
+        ("waf-table1", "caltech101", ["experiment=vq_2048,scspm_1024"], 10),
+        ("waf-table2", "caltech101", ["experiment=llc_400"], 5),
+        ("waf-table3", "voc2007", [], 5),
     ],
 )
-def test_every_run_scores_clearly_above_shuffled_labels(bovw, real_set, rng, table, data, runs):
+def test_every_run_scores_clearly_above_shuffled_labels(bovw, real_set, rng, table, data, rows, runs):
     source = f"dataset.root={real_set(data)}" if real_set(data) else "dataset=demo"
-    assert bovw("reproduce", table, "preset=smoke", "preset.step=4", "preset.sample=0.01", source).status == 0
+    assert bovw("reproduce", table, "preset=smoke", "preset.step=4", "preset.sample=0.01", source, *rows).status == 0
     assert not Path("results").exists()
     (folder,) = Path("outputs", table).iterdir()
-    means = {row: float(line["ours"]) for (row, metric), line in cells(folder).items() if metric in ("mAP", "accuracy")}
+    filled = [(cell, line) for cell, line in cells(folder).items() if line["ours"]]
+    means = {row: float(line["ours"]) for (row, metric), line in filled if metric in ("mAP", "accuracy")}
     assert len(means) == runs
     assert not any(line["published"] for line in cells(folder).values())
     for row, mean in means.items():

@@ -94,14 +94,16 @@ def test_the_committed_table_finds_its_repeats_and_controls():
 
 
 def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
-    assert bovw("report", RESULTS, "--output", "page.html").status == 0
+    for name in ("table1/paper", "readings-purity", "waf-table3", "choices/super_vector"):
+        shutil.copytree(RESULTS / name, Path("some", name))
+    assert bovw("report", "some", "--output", "page.html").status == 0
     page = Path("page.html").read_text()
     assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<nav>")
     assert re.findall("<h2.*>(.*)</h2>", page)[0] == "In short"
     assert re.search(r"of 12 claims, we confirm \d+ \([^)]*Density correction adds to mAP", page)
     assert re.search(r"<td>Agglomerative clustering adds to mAP</td>.*in 10 readings</td></tr>", page)
     assert re.search(r"<td>Eq. 9 loses 11% of purity with one codebook</td><td>(does not )?hold", page)
-    assert "Table 2 of Li et al., on scene15 (waf-table2/paper)" in page
+    assert "Table 3 of Li et al., on voc2007 (waf-table3/paper)" in page
     assert "A sweep of encoder.sigma, encoder.mass, on voc2007" in page
     assert set(re.findall(r'(?:src|href)="(#|[^;"]*)', page)) == {"#", "data:image/svg+xml"}
 

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from pipeline.processor import FEATURES
+from pipeline.search.products import INSTRUCTION
 
 SEARCH = """
 import sys
@@ -63,6 +64,8 @@ def on(processor, script):
     ],
 )
 def test_each_instruction_gives_the_exact_words_or_at_least_compiles(processor, feature, name, mnemonic):
+    if name == INSTRUCTION.name:
+        pytest.skip("all the other tests use this one")
     if feature in FEATURES:
         assert on(processor, SEARCH).strip() == name
     else:
