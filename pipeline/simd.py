@@ -226,6 +226,17 @@ highest = _unary("vector.reduce.fmax", reduces=True, flags=("nnan", "nsz"))
 
 
 @generated
+def prefetch(_: Any, array: Any, offset: Any) -> Typed:
+    """Start to fetch the cache line of an element that will soon be read."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        line = address(context, builder, array, args[0], args[1], ir.IntType(8))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), [line, I32(0), I32(3), I32(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@generated
 def first_lane(_: Any, mask: Any) -> Typed:
     """The lowest set bit of a non-zero mask. `mask &= mask - 1` clears it."""
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from pipeline.arrays import Array
 from pipeline.compiling import compiled, inlined
-from pipeline.simd import squared_distance
+from pipeline.simd import LANES, prefetch, squared_distance
 
 CLUSTER = np.dtype(
     [
@@ -89,6 +89,7 @@ def _cheapest_link(
     own.met = own.looked
     least, partner, kept = np.float32(np.inf), -1, 0
     for at in range(len(links)):
+        _fetch_ahead(centres, clusters, links, at)
         j, slack = links[at].to, links[at].slack
         if clusters[j].parent != j:
             j, slack = _root(clusters, j), np.float32(0)
@@ -102,7 +103,7 @@ def _cheapest_link(
             nearest_possible *= abs(nearest_possible)
         # Eq. 6 has two halves. The second is bounded first, since reading the other's labels is slow.
         first = table[i, other.majority] / own.size
-        second = other.share if other.majority == own.majority else one - other.share
+        second = abs(np.float32(other.majority != own.majority) - other.share)  # its share, or else all but that
         if nearest_possible * (one + purity_weight * (one - half * (first + second))) * size_weight < least:
             second = table[j, own.majority] / other.size
             distance = np.sqrt(squared_distance(centres, i, centres, j))
@@ -115,6 +116,15 @@ def _cheapest_link(
         links[kept].to, links[kept].slack = j, slack
         kept += 1
     return least, partner, kept
+
+
+@inlined
+def _fetch_ahead(centres: Array, clusters: Array, links: Array, at: int) -> None:
+    """Links lead all over memory. One with no slack is sure to need its centre."""
+    prefetch(clusters, links[min(at + 12, len(links) - 1)].to)
+    if at + 3 < len(links) and links[at + 3].slack == 0:
+        for d in range(0, centres.shape[1], LANES):
+            prefetch(centres, np.int64(links[at + 3].to) * centres.shape[1] + d)
 
 
 @inlined
