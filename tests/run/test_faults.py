@@ -1,12 +1,15 @@
 """Faults, on real processes."""
 
 import resource
+import shutil
 import signal
 import time
 from pathlib import Path
 
 import psutil
 import pytest
+
+from pipeline.cli import main
 
 RUN = ["run", "dataset=demo", "preset=smoke", "preset.step=4", "experiment=pkm_tailored_hard_density"]
 
@@ -27,12 +30,18 @@ def entries(pattern="*/**/*"):
     ]
 
 
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BOVW_CACHE", str(folder / "cache"))
+        assert main([*RUN, f"output={folder / 'run'}", "workers=1"]) == 0
+    return folder / "run"
+
+
 @pytest.fixture
-def expected(bovw, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("BOVW_CACHE", "undisturbed")
-        assert bovw(*RUN, "output=expected", "workers=1").status == 0
-    return "expected"
+def expected(undisturbed):
+    return shutil.copytree(undisturbed, "expected")
 
 
 @pytest.mark.parametrize(
@@ -79,11 +88,11 @@ def test_two_runs_share_one_cache(spawn, expected, same_scores):
 @pytest.mark.parametrize(
     "damage", [lambda data: data[: len(data) // 2], lambda data: data[:-40] + bytes(8) + b"!" + data[-31:]]
 )
-def test_damaged_entries_are_rebuilt(spawn, bovw, same_scores, damage):
+def test_damaged_entries_are_rebuilt(bovw, same_scores, damage):
     bovw(*RUN, "output=first")
     for path in entries()[::2] + entries("scores/*"):
         path.write_bytes(damage(path.read_bytes()))
-    assert spawn(*RUN, "output=second").wait() == 0
+    assert bovw(*RUN, "output=second").status == 0
     same_scores("first", "second")
 
 
