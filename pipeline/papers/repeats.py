@@ -25,10 +25,11 @@ def repeats(table: Mapping[str, Run], every: Iterable[Run]) -> Repeats:
         if not (model := table.get("km_hard" if name in CONTROLS else name)):
             continue
         settings, free = model.settings, FREE_IN_A_REPEAT
-        if name in CONTROLS:  # which may have the learner of another column, at this one's size
-            learners = [each.settings["codebook"] for each in (*table.values(), model)]
-            alike = (each for each in learners[::-1] if each["kind"] == run.settings["codebook"]["kind"])
-            settings = settings | {"codebook": next(alike, learners[-1]) | {"size": learners[-1]["size"]}}
+        if name in CONTROLS:  # which may have the first column's learner of its kind, at this one's size
+            own, kind = settings["codebook"], run.settings["codebook"]["kind"]
+            learners = (own, *(each.settings["codebook"] for each in table.values()))
+            learner = next((each for each in learners if each["kind"] == kind), own)
+            settings = settings | {"codebook": learner | {"size": own["size"]}}
             free = FREE_IN_A_CONTROL
         if run.matches(model.record.data.fingerprint, settings, free):
             found[name].setdefault(run.record.seed, run)

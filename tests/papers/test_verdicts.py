@@ -91,6 +91,7 @@ def test_differences_are_paired():
 def test_the_committed_table_finds_its_repeats_and_controls():
     (table,) = (each for each in Results(RESULTS).tables if each.folder == RESULTS / "table1/paper")
     assert sorted(table.repeats["pkm_hard"]) == [0, 1, 2]
+    assert "pac_hard_density" not in table.repeats  # the committed control has another reading than the table
 
 
 def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
