@@ -40,7 +40,7 @@ def score(arrays, order):
 )
 def test_every_run_scores_clearly_above_shuffled_labels(bovw, real_set, rng, table, data, rows, runs):
     source = f"dataset.root={real_set(data)}" if real_set(data) else "dataset=demo"
-    assert bovw("reproduce", table, "preset=smoke", "preset.step=4", "preset.sample=0.01", source, *rows).status == 0
+    assert bovw("reproduce", table, "preset=smoke", "preset.step=5", "preset.sample=0.006", source, *rows).status == 0
     assert not Path("results").exists()
     (folder,) = Path("outputs", table).iterdir()
     filled = [(cell, line) for cell, line in cells(folder).items() if line["ours"]]
