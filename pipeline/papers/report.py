@@ -20,8 +20,9 @@ from pipeline.report.sections import run_section, sweep_section, sweep_title
 CURVES = ("km_hard", "pac_tailored_hard_density", "fisher", "before", "after")
 SIZES = ("km_hard", "pkm_hard", "pac_tailored_hard_density")
 READINGS = (
-    "Each verdict is from test runs of our default reading of the paper. Where other readings were tried, on "
-    "validation images and with one codebook, their range stands beside it."
+    "Each verdict is from test runs of one reading of the paper: eq. 7's distance is squared for histograms, and plain "
+    "for VLAD. Where other readings were tried, on validation images and with one codebook, their range stands "
+    "beside it."
 )
 
 

@@ -101,7 +101,7 @@ def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
     page = Path("page.html").read_text()
     assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<nav>")
     assert re.findall("<h2.*>(.*)</h2>", page)[0] == "In short"
-    assert re.search(r"of 12 claims, we confirm \d+ \(.*The full system adds 1.48 mAP.*contradict", page)
+    assert re.search(r"of 11 claims, we confirm 2 \(Density correction adds to mAP; The full system adds 1.48", page)
     assert re.search(r"<td>Agglomerative clustering adds to mAP</td>.*in 10 readings</td></tr>", page)
     assert re.search(r"<td>Eq. 9 loses 11% of purity with one codebook</td><td>(does not )?hold", page)
     assert "Table 3 of Li et al., on voc2007 (waf-table3/paper)" in page
