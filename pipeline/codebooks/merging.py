@@ -28,6 +28,7 @@ CLUSTER = np.dtype(
 )
 # `slack` is the last distance plus both drifts then. Less both drifts now, it bounds the distance from below.
 LINK = np.dtype([("to", "i4"), ("slack", "f4")])
+CLUSTERS_AHEAD, CENTRES_AHEAD = 12, 3  # how many links early each is fetched from memory
 
 
 def merge_clusters(
@@ -103,7 +104,8 @@ def _cheapest_link(
             nearest_possible *= abs(nearest_possible)
         # Eq. 6 has two halves. The second is bounded first, since reading the other's labels is slow.
         first = table[i, other.majority] / own.size
-        second = abs(np.float32(other.majority != own.majority) - other.share)  # its share, or else all but that
+        # Its share if the majorities agree, and else the rest. A branch on that would be mispredicted.
+        second = abs(np.float32(other.majority != own.majority) - other.share)
         if nearest_possible * (one + purity_weight * (one - half * (first + second))) * size_weight < least:
             second = table[j, own.majority] / other.size
             distance = np.sqrt(squared_distance(centres, i, centres, j))
@@ -121,10 +123,11 @@ def _cheapest_link(
 @inlined
 def _fetch_ahead(centres: Array, clusters: Array, links: Array, at: int) -> None:
     """Links lead all over memory. One with no slack is sure to need its centre."""
-    prefetch(clusters, links[min(at + 12, len(links) - 1)].to)
-    if at + 3 < len(links) and links[at + 3].slack == 0:
+    prefetch(clusters, links[min(at + CLUSTERS_AHEAD, len(links) - 1)].to)
+    soon = at + CENTRES_AHEAD
+    if soon < len(links) and links[soon].slack == 0:
         for d in range(0, centres.shape[1], LANES):
-            prefetch(centres, np.int64(links[at + 3].to) * centres.shape[1] + d)
+            prefetch(centres, np.int64(links[soon].to) * centres.shape[1] + d)
 
 
 @inlined
