@@ -12,5 +12,4 @@ rows:
   super_vector: [experiment=super_vector, search=shortlist]
   fisher: [experiment=fisher]
   km_vlad: [experiment=km_vlad, search=shortlist, search.neighbours=1, projection.in_bytes=true]
-  # The plain distance is that of the committed run.
-  pac_tailored_vlad: [experiment=pac_tailored_vlad, search=shortlist, search.neighbours=1, projection.in_bytes=true, codebook.metric=plain]
+  pac_tailored_vlad: [experiment=pac_tailored_vlad, search=shortlist, search.neighbours=1, projection.in_bytes=true]
