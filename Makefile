@@ -50,7 +50,7 @@ $(TABLES:%=reproduce-%): reproduce-%: setup
 
 reproduce-all: $(TABLES:%=reproduce-%)
 
-# Table 1's single-codebook columns over three seeds, and the controls that separate the causes of its gains.
+# Further seeds of the tables' runs, and the controls that separate the causes of their gains.
 controls: setup
 	$(RUN) -m search=shortlist seed=1,2 experiment=km_hard,km_soft,pkm_hard,pkm_hard_density,km_vlad output=results/controls/paper
 	$(RUN) -m seed=1,2 experiment=fisher output=results/controls/fisher
@@ -58,6 +58,10 @@ controls: setup
 	$(RUN) -m search=shortlist seed=0,1,2 preset=quick output=results/controls/quick \
 		experiment=km_hard,pkm_hard,pkm_hard_density,km_hard_density,km_balanced_hard
 	$(RUN) search=shortlist search.neighbours=1 preset=quick experiment=km_tailored_hard_density output=results/controls/tailored
+	$(RUN) -m experiment=llc seed=1,2 output=results/controls/unpruned
+	$(RUN) -m experiment=llc seed=1,2 pruning=waf pruning.control=null,random,fresh output=results/controls/pruned
+	$(RUN) -m experiment=llc seed=0,1,2 pruning=waf pruning.control=faint,strong output=results/controls/dropped-voc2007
+	$(RUN) -m experiment=vq,llc dataset=caltech101 pruning=waf pruning.control=faint,strong output=results/controls/dropped-caltech101
 
 # The other readings of the papers, on validation images.
 readings: setup

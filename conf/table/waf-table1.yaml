@@ -9,7 +9,7 @@ rows:
 variants:
   before: []
   after: [pruning=waf]
-  random: [pruning=waf, pruning.control=random, dataset.splits=1]
-  fresh: [pruning=waf, pruning.control=fresh, dataset.splits=1]
+  random: [pruning=waf, pruning.control=random]
+  fresh: [pruning=waf, pruning.control=fresh]
   published_size: [pruning=waf, "pruning.size=${words:<kept>}", dataset.splits=1]
 kept: {vq_1024: 539, vq_2048: 871, llc_1024: 588, llc_2048: 968, scspm_1024: 612}

@@ -9,7 +9,7 @@ rows:
 variants:
   before: []
   after: [pruning=waf]
-  random: [pruning=waf, pruning.control=random, dataset.splits=1]
-  fresh: [pruning=waf, pruning.control=fresh, dataset.splits=1]
+  random: [pruning=waf, pruning.control=random]
+  fresh: [pruning=waf, pruning.control=fresh]
   published_size: [pruning=waf, "pruning.size=${words:<kept>}", dataset.splits=1]
 kept: {vq_400: 301, vq_1000: 280, llc_400: 322, llc_1000: 344, scspm_400: 321}

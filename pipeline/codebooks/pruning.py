@@ -1,4 +1,4 @@
-"""Li et al.'s codebook pruning by word activation forces (WAF), and its two controls."""
+"""Li et al.'s codebook pruning by word activation forces (WAF), and its controls."""
 
 from dataclasses import replace
 from typing import Literal
@@ -14,6 +14,7 @@ from pipeline.errors import InputError
 from pipeline.stage import Stage
 
 MAX_PRUNED_WORDS = 10_000  # forces are a square matrix
+FAINT = 0.7  # a shorter word stands for patches too flat to be normalised; the others are about 0.8 long
 
 
 class WafPruning(Stage):
@@ -25,7 +26,8 @@ class WafPruning(Stage):
     near, metric : thresh1, as a share of the mean squared or plain distance between words.
     threshold : thresh2.
     size : if given, `near` is moved until this many words remain.
-    control : keep as many words as pruning would, but a random subset, or learned afresh.
+    control : keep as many words as pruning would, but a random subset, or learned afresh. Or, of the words that
+        it would drop, drop only the faint ones, or only the strong ones.
     """
 
     criterion: Literal["force", "affinity"] = "force"
@@ -33,11 +35,14 @@ class WafPruning(Stage):
     metric: Literal["squared", "plain"] = "squared"
     threshold: PositiveFloat = 0.1
     size: PositiveInt | None = None
-    control: Literal["random", "fresh"] | None = None
+    control: Literal["random", "fresh", "faint", "strong"] | None = None
 
     def apply(self, codebook: Codebook, sample: Sample, learner: Learner, seed: int, fewest: int = 2) -> Codebook:
         """The pruned codebook, or its control. `fewest` is the least number of words that the encoder can use."""
-        displacers = self.displacers(codebook.words / codebook.unit)
+        words = codebook.words / codebook.unit
+        displacers, faint = self.displacers(words), np.linalg.norm(words, axis=1) < FAINT
+        if self.control in ("faint", "strong"):
+            displacers = np.where(faint == (self.control == "faint"), displacers, np.arange(len(words)))
         kept = np.unique(displacers)
         if len(kept) < fewest:
             raise InputError(
@@ -52,7 +57,8 @@ class WafPruning(Stage):
             drawn = np.random.default_rng(seed).choice(len(codebook), len(kept), replace=False)
             return codebook.subset(np.sort(drawn)).measured(sample)
         dropped = np.setdiff1d(np.arange(len(codebook)), kept)
-        pruned = codebook.subset(kept).measured(sample)
+        facts = {"faint_words": float(faint.sum()), "faint_dropped": float(faint[dropped].sum())}
+        pruned = replace(codebook.subset(kept), facts=facts).measured(sample)
         return replace(pruned, dropped=codebook.words[dropped], displacers=np.searchsorted(kept, displacers[dropped]))
 
     def kept(self, words: Array) -> Array:

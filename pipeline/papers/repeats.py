@@ -1,4 +1,4 @@
-"""Table 1's columns and their controls, each over its codebook seeds."""
+"""The tables' runs and their controls, each over its codebook seeds."""
 
 from collections.abc import Iterable, Mapping
 
@@ -34,6 +34,12 @@ def repeats(table: Mapping[str, Run], every: Iterable[Run]) -> Repeats:
         if run.matches(model.record.data.fingerprint, settings, free):
             found[name].setdefault(run.record.seed, run)
     return {name: runs for name, runs in found.items() if runs}
+
+
+def by_seed(run: Run, every: Iterable[Run]) -> dict[int, Run]:
+    """A run, with all others that repeat it."""
+    same = (each for each in every if each.matches(run.record.data.fingerprint, run.settings, {"seed"}))
+    return {each.record.seed: each for each in (*same, run)}
 
 
 def seed_spread(found: Repeats) -> float | None:

@@ -46,7 +46,7 @@ class Table:
 
 
 class Results:
-    """The `tables`, `sweeps` and `single_runs` under a folder."""
+    """The `runs` under a folder: as `tables`, `sweeps` and `single_runs`."""
 
     def __init__(self, folder: Path) -> None:
         runs = {path.parent: Run(path.parent) for path in sorted(folder.rglob("run.json"))}
@@ -58,6 +58,7 @@ class Results:
             path.parent for path in sorted(folder.rglob("summary.csv")) if sweep_jobs(path.parent) is not None
         ]
         gathered = {*(table.folder for table in tables), *self.sweeps}
+        self.runs = list(runs.values())
         self.single_runs = [run for home, run in runs.items() if not gathered & set(home.parents)]
 
     @cached_property
@@ -77,7 +78,8 @@ class Results:
         }
         waf = {name: ran for name, table in WAF_TABLES.items() if (ran := list(self._by_preset(table).items()))}
         presets = " and ".join(sorted({ran[0][0] for ran in waf.values()}))
-        judged[f"Li et al. ({presets} preset)"] = list(on_pruning({name: ran[0][1].runs for name, ran in waf.items()}))
+        tables = {name: ran[0][1].runs for name, ran in waf.items()}
+        judged[f"Li et al. ({presets} preset)"] = list(on_pruning(tables, self.runs))
         spans = {claim: readings.span(tried, *pair) for claim, pair in READ_AS.items()}
         return {
             heading: [each._replace(readings=spans.get(each.claim, "")) for each in claims]

@@ -112,8 +112,8 @@ def _pruning_details(runs: Runs) -> Grid:
             rows.append([row, str(len(result.splits)), figure(run.learned("words"), 0), *scores, *cost])
     return Grid(
         "Controls and costs. random and fresh have as many words as pruning kept: a random subset, and a codebook "
-        "trained afresh. published_size is pruned to the paper's size. Compare them on the first split, which all "
-        "share. Encoding time is for one image on one core, from descriptors to vector.",
+        "trained afresh. published_size is pruned to the paper's size, and has the first split alone. "
+        "Encoding time is for one image on one core, from descriptors to vector.",
         rows,
     )
 

@@ -1,13 +1,13 @@
 """A computed verdict on each claim of the two papers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.papers.layout import Layout
-from pipeline.papers.repeats import Repeats
+from pipeline.papers.repeats import Repeats, by_seed
 from pipeline.records import Run
 from pipeline.report.comparison import NOISE
 from pipeline.report.resampling import Resampler
@@ -68,11 +68,20 @@ def judged(gain: Difference, floor: float = 0, needed: float = 0) -> str:
     return HOLDS if gain.low > floor else NOISE
 
 
-def mean_gain(pairs: list[tuple[Run, Run]]) -> Difference:
-    """Second less first, averaged over the pairs, on the splits that all of them have."""
-    runs = [run for pair in pairs for run in pair]
-    resampler, splits = Resampler(runs), min(len(run.record.result.splits) for run in runs)
-    first, second = ([resampler.replicates([run], splits) for run in side] for side in zip(*pairs, strict=True))
+def mean_gain(pairs: list[tuple[Run, Run]], others: Sequence[Run] = ()) -> Difference:
+    """Second less first, averaged over the pairs, on the splits that all of them have.
+
+    Where `others` repeat all of them with further seeds, those count too.
+    """
+    runs = {run: by_seed(run, others) for pair in pairs for run in pair}
+    seeds = sorted(set.intersection(*map(set, runs.values())))
+    resampler = Resampler([own[seed] for own in runs.values() for seed in seeds])
+    splits = min(len(run.record.result.splits) for run in runs)
+
+    def replicates(run: Run) -> Replicates:
+        return resampler.replicates([runs[run][seed] for seed in seeds], splits)
+
+    first, second = (list(map(replicates, side)) for side in zip(*pairs, strict=True))
     return difference(Replicates.mean(first), Replicates.mean(second))
 
 
@@ -128,8 +137,8 @@ def on_causes(runs: Repeats, spread: float) -> Iterator[Verdict]:
         yield _beats(claim, _over_seeds(runs, first, second, spread))
 
 
-def on_pruning(tables: Mapping[str, Mapping[str, Run]]) -> Iterator[Verdict]:
-    """Li et al.'s claims, from their tables by data set."""
+def on_pruning(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = ()) -> Iterator[Verdict]:
+    """Li et al.'s claims, from their tables by data set, and those `others` that repeat a row with another seed."""
     pairs = {name: found for name, runs in tables.items() if (found := _pairs(runs, "before", "after"))}
     if not (every := [pair for found in pairs.values() for pair in found]):
         return
@@ -143,12 +152,12 @@ def on_pruning(tables: Mapping[str, Mapping[str, Run]]) -> Iterator[Verdict]:
         f"keeps {_span(kept)} of k-means words",
     )
     for name, found in pairs.items():
-        change = mean_gain(found)
+        change = mean_gain(found, others)
         yield Verdict(f"Accuracy holds or rises ({name})", judged(change, NO_LOSS), str(change))
-    for name, runs in tables.items():
-        if controls := _pairs(runs, "random", "after"):
-            change = mean_gain(controls)
-            yield Verdict(f"Our control: pruning beats a random subset ({name})", judged(change), str(change))
+    for row, control in (("random", "a random subset"), ("fresh", "a fresh codebook of its size")):
+        for name, runs in tables.items():
+            if controls := _pairs(runs, row, "after"):
+                yield _beats(f"Our control: pruning beats {control} ({name})", mean_gain(controls, others))
     yield Verdict(
         "It at least halves processing time",
         HOLDS if time.max() <= 0.5 else FAILS,

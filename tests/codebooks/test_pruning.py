@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from pipeline.codebooks import GaussianMixture, KMeans, WafPruning
+from pipeline.codebooks import Codebook, GaussianMixture, KMeans, WafPruning
 from pipeline.codebooks.base import Sample
 from pipeline.codebooks.pruning import affinities, forces
 from pipeline.errors import InputError
@@ -48,3 +48,14 @@ def test_controls_have_the_pruned_size(rng, learner):
     assert pruned.priors is None or pruned.priors.sum() == pytest.approx(1)
     with pytest.raises(InputError, match=r"pruning\.threshold=0\.01"):
         WafPruning(near=5, threshold=0.01).apply(book, sample, learner, 0)
+
+
+def test_the_faint_and_the_strong_control_share_out_the_dropped_words():
+    sample, book = Sample(10 * WORDS.astype(np.float32), np.zeros(40, int), 10.0), Codebook(10 * WORDS, 10.0)
+    whole, faint, strong = (
+        WafPruning(control=each).apply(book, sample, KMeans(size=40), 0) for each in (None, "faint", "strong")
+    )
+    assert np.linalg.norm(faint.dropped, axis=1).max() < 7 <= np.linalg.norm(strong.dropped, axis=1).min()
+    assert sorted([*faint.dropped.tolist(), *strong.dropped.tolist()]) == sorted(whole.dropped.tolist())
+    assert whole.facts["faint_dropped"] == len(faint.dropped) == 40 - len(faint)
+    assert whole.facts["faint_words"] == (np.linalg.norm(WORDS, axis=1) < 0.7).sum()

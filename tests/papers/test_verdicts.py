@@ -47,6 +47,7 @@ def altered(source, folder, seed=0, gained=0, **settings):
     record = json.loads(Path(folder, "run.json").read_text())
     record["seed"] = record["settings"]["seed"] = seed
     record["result"]["value"] += gained
+    record["result"]["splits"][0] += gained
     for name, value in settings.items():
         record["settings"][name] = record["settings"][name] | value if isinstance(value, dict) else value
     Path(folder, "run.json").write_text(json.dumps(record))
@@ -86,6 +87,17 @@ def test_differences_are_paired():
     assert mean_gain([(hard, hard)]) == Difference(0, 0, 0)
     found = mean_gain([(hard, fisher)])
     assert 0 < found.low < fisher.value - hard.value < found.high
+
+
+def test_a_gain_counts_the_seeds_that_both_sides_have():
+    def seeded(source, seed, gained=0):
+        return altered(source, f"{source}{seed}", seed, gained)
+
+    pair = seeded("km_hard", 0), seeded("fisher", 0)
+    others = [seeded("km_hard", 1, gained=2), seeded("fisher", 1), seeded("fisher", 2, gained=9)]
+    alone, repeated = mean_gain([pair]), mean_gain([pair], others)
+    assert (alone.seeds, repeated.seeds) == (1, 2)
+    assert repeated.value == pytest.approx(alone.value - 1)
 
 
 def test_the_committed_table_finds_its_repeats_and_controls():
