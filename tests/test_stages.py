@@ -211,6 +211,17 @@ def test_the_forecast_leaves_out_descriptors_that_are_kept(bovw, tiny, monkeypat
     assert minutes("seed=0") - minutes("seed=1") == pytest.approx(29, abs=1)  # of 30 images, a trial keeps one
 
 
+def test_the_forecast_tries_a_pass_whole_so_that_shared_work_counts_once(bovw, tiny, monkeypatch):
+    tried = []
+    monkeypatch.setattr(plan, "LONG_RUN", 0)
+    monkeypatch.setattr(forecast, "encode", lambda _, __, embeddings: tried.append(embeddings))
+    shortlist = ["search=shortlist", "search.min_words=1", "projection=pca", "projection.dimensions=8"]
+    assert bovw("run", "-m", *tiny, *shortlist, "codebook.size=8,16", "encoder=hard,soft").status == 0
+    vocabularies = [each.vocabularies[0] for each in tried[0]]
+    assert [len(set(part)) for part in zip(*vocabularies, strict=True)] == [1, 1, 2]
+    assert len(vocabularies) == 4
+
+
 STAGES = ["features", "search", "codebooks", "encoders", "classify", "scoring"]
 LAYERS = [
     "images",

@@ -1,90 +1,122 @@
 """How long a plan will take, scaled up from trials on one image."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeVar
 
 import numpy as np
 
 from pipeline import parallel
+from pipeline.arrays import Array
 from pipeline.classify import Linear
-from pipeline.codebooks import Codebook
+from pipeline.codebooks import Codebook, PurityAgglomerative
 from pipeline.features import Projection
 from pipeline.grouping import distinct, grouped
-from pipeline.models import Channel, Recipe
+from pipeline.images import Picture
+from pipeline.models import Recipe
 from pipeline.models.embedding import Embedding, Vocabulary
-from pipeline.models.encoding import Described, Description, describe, encode
+from pipeline.models.encoding import Described, Description, describe, encode, uses_of
 from pipeline.run.budget import vector_length
 from pipeline.run.jobs import CodebookJob, Job
 from pipeline.run.probing import width_of
 from pipeline.run.workspace import Workspace
+from pipeline.search.shortlist import VOTERS, Shortlist
 
 Result = TypeVar("Result")
-SHORTLIST_WORDS = 280  # a shortlist search costs about as much as an exact one among this many words
+SHORTLIST_WORDS = 280  # about as many as a descriptor meets in a large codebook
 BYTE_PRODUCT = 0.4  # of the time of a kernel matrix in floats
 LEARNING_PASSES = 20  # a codebook costs about as much as encoding its sample this many times
+MERGING_WORDS = 1500  # merging, to any size, costs about as much as k-means with this many words
 
 
 def core_seconds(groups: list[list[Job]], workspace: Workspace) -> float:
     """Of the whole plan, on one core."""
-    picture = groups[0][0].split.collection.pictures[0]
-
-    @cache
-    def described(description: Description) -> tuple[float, Described]:
-        return _time(lambda: describe([picture], {description: None}))
-
-    @cache
-    def encoding(channel: Channel, description: Description, width: int, size: int) -> float:
-        recipe = Recipe(channels=(channel,), kernel=Linear())
-        embedding = Embedding(recipe, [_stand_in(channel, description, width, size)])
-        return _time(lambda: encode([picture], described(description)[1], [embedding]))[0]
-
-    def seconds(job: CodebookJob, size: int) -> float:
-        return encoding(job.channel, job.description, width_of(job, workspace), size)
-
+    jobs = [job for group in groups for job in group]
+    trials = _Trials(jobs[0].split.collection.pictures[0], workspace)
     total, stored = 0.0, set[Description]()
     for group in groups:
         for same_images in grouped(group, lambda job: job.split.identity["train"]).values():
             split = same_images[0].split
             pictures = [*split.pictures("train"), *split.pictures("test")]
             passes = len(pictures) * (1 + any(job.recipe.mirror for job in same_images))
-            codebooks = distinct(
-                (each for job in same_images for each in job.codebooks), lambda each: each.codebook_key
-            )
-            for whole in {each.of_whole.description for each in codebooks} - stored:
+            for whole in {each.of_whole.description for job in same_images for each in job.codebooks} - stored:
                 held = workspace.store.share_held(whole, pictures) if workspace.store else 0
-                total += passes * (1 - held) * described(whole)[0]
+                total += passes * (1 - held) * trials.describing(whole)[0]
                 stored |= {whole} & (workspace.store.folders.keys() if workspace.store else set())
-            for book in codebooks:
-                size = book.channel.codebook.size
-                total += passes * seconds(book, min(size // 3, SHORTLIST_WORDS) if book.coarse else size)
-                if not workspace.cache.path(book.learned_key).exists():
-                    count = max(len(described(book.description)[1][book.description][0].frames), 1)
-                    total += LEARNING_PASSES * seconds(book, size) * min(book.sampling.size / count, len(split.train))
+            total += len(pictures) * trials.encoding(distinct(same_images, lambda job: job.vectors_key))
+    books = distinct((each for job in jobs for each in job.codebooks), lambda each: each.learned_key)
+    total += sum(trials.learning(book) for book in books if not workspace.cache.path(book.learned_key).exists())
+    return total + _kernel_seconds(jobs, workspace)
+
+
+class _Trials:
+    """Seconds on one picture, with codebooks of the right shape and random words. Equal settings share a trial."""
+
+    def __init__(self, picture: Picture, workspace: Workspace) -> None:
+        self.pictures, self.workspace = [picture], workspace
+        self.describing = cache(lambda description: _time(lambda: describe(self.pictures, {description: None})))
+        self._seconds: dict[object, float] = {}
+
+    def encoding(self, jobs: Sequence[Job]) -> float:
+        """For all the jobs of one pass, which share projections and searches as they will in the run."""
+        books = [each for job in jobs for each in job.codebooks]
+        projections = {book.projection_key: self._projection(book) for book in books}
+        codebooks = {book.codebook_key: self._codebook(book, book.channel.codebook.size, book.coarse) for book in books}
+
+        def vocabulary(book: CodebookJob) -> Vocabulary:
+            return Vocabulary(book.reader, projections[book.projection_key], codebooks[book.codebook_key])
+
+        embeddings = [Embedding(job.recipe, list(map(vocabulary, job.codebooks))) for job in jobs]
+        return self._timed(tuple(job.recipe for job in jobs), embeddings)
+
+    def learning(self, book: CodebookJob) -> float:
+        """For its whole sample."""
+        learner = book.channel.codebook
+        size = MERGING_WORDS if isinstance(learner, PurityAgglomerative) else learner.size
+        vocabulary = Vocabulary(book.reader, self._projection(book), self._codebook(book, size))
+        seconds = self._timed(
+            book.channel, [Embedding(Recipe(channels=(book.channel,), kernel=Linear()), [vocabulary])]
+        )
+        count = max(len(self.describing(book.description)[1][book.description][0].frames), 1)
+        return LEARNING_PASSES * seconds * min(book.sampling.size / count, len(book.split.train))
+
+    def _timed(self, settings: object, embeddings: list[Embedding]) -> float:
+        if settings not in self._seconds:
+            found: Described = {}
+            for use in uses_of(embeddings):
+                found |= self.describing(use.description)[1]
+            self._seconds[settings] = _time(lambda: encode(self.pictures, found, embeddings))[0]
+        return self._seconds[settings]
+
+    def _projection(self, book: CodebookJob) -> Projection:
+        reduction, width = book.channel.projection, width_of(book, self.workspace)
+        axes = np.eye(width, reduction.dimensions, dtype=np.float32) if reduction.dimensions else None
+        unit = book.channel.features.unit or 1.0
+        return Projection(unit, positions=reduction.positions, axes=axes, in_bytes=reduction.in_bytes)
+
+    def _codebook(self, book: CodebookJob, size: int, coarse: CodebookJob | None = None) -> Codebook:
+        unit, width = book.channel.features.unit or 1.0, book.channel.projection.width(width_of(book, self.workspace))
+        words = np.random.default_rng(0).integers(0, 80, (size, width)) * np.float32(unit / 512)
+        shortlist = _shortlist(words, coarse.channel.codebook.size) if coarse else None
+        variances, priors = np.full_like(words, unit**2 / 200), np.full(size, 1 / size)
+        return Codebook(words, unit, None, variances, priors, np.ones(size), shortlist=shortlist)
+
+
+def _shortlist(words: Array, clusters: int) -> Shortlist:
+    length = min(max(len(words) // 3, VOTERS), len(words), SHORTLIST_WORDS)
+    lists = np.tile(np.arange(length, dtype=np.int32), clusters)
+    return Shortlist(words[:clusters], lists, length * np.arange(clusters + 1), np.ones(2), length)
+
+
+def _kernel_seconds(jobs: list[Job], workspace: Workspace) -> float:
     square = np.ones((768, 768), np.float32)
-    product = _time(lambda: square @ square.copy())[0] / 768**3
-    for job in distinct((job for group in groups for job in group), lambda job: job.matrix_key):
-        products = (
-            min(len(job.split.train), job.svm.primal_above) * len(job.split.train) * vector_length(job, workspace)
-        )
-        total += (
-            products
-            * product
-            * (BYTE_PRODUCT if job.svm.in_bytes else 1)
-            * (2 if job.recipe.kernel.norm == "l1" else 0.7)
-        )
+    product, total = _time(lambda: square @ square.copy())[0] / 768**3, 0.0
+    for job in distinct(jobs, lambda job: job.matrix_key):
+        pairs = min(len(job.split.train), job.svm.primal_above) * len(job.split.train)
+        share = (BYTE_PRODUCT if job.svm.in_bytes else 1) * (2 if job.recipe.kernel.norm == "l1" else 0.7)
+        total += pairs * vector_length(job, workspace) * product * share
     return total
-
-
-def _stand_in(channel: Channel, description: Description, width: int, size: int) -> Vocabulary:
-    """A vocabulary of the right shape, with random words."""
-    reduction, unit = channel.projection, channel.features.unit or 1.0
-    axes = np.eye(width, reduction.dimensions, dtype=np.float32) if reduction.dimensions else None
-    words = np.random.default_rng(0).integers(0, 80, (size, reduction.width(width))) * np.float32(unit / 512)
-    codebook = Codebook(words, unit, None, np.full_like(words, unit**2 / 200), np.full(size, 1 / size), np.ones(size))
-    projection = Projection(unit, positions=reduction.positions, axes=axes, in_bytes=reduction.in_bytes)
-    return Vocabulary(description.reader, projection, codebook)
 
 
 def _time(work: Callable[[], Result]) -> tuple[float, Result]:
