@@ -7,7 +7,7 @@ from pathlib import Path
 from pipeline.papers import charts, verdicts
 from pipeline.papers.readings import readings_grid
 from pipeline.papers.repeats import seeds_grid
-from pipeline.papers.results import Results, Table
+from pipeline.papers.results import CONTROLS, Results, Table
 from pipeline.papers.tables import draw_table
 from pipeline.records import Run
 from pipeline.report import charts as general
@@ -19,10 +19,11 @@ from pipeline.report.sections import run_section, sweep_section, sweep_title
 
 CURVES = ("km_hard", "pac_tailored_hard_density", "fisher", "before", "after")
 SIZES = ("km_hard", "pkm_hard", "pac_tailored_hard_density")
+SETS = {"voc2007": "VOC 2007", "caltech101": "Caltech-101", "scene15": "Scene-15", "demo": "the demo set"}
+OPENINGS = {verdicts.HOLDS: "We confirm that", NOISE: "We cannot tell whether", verdicts.FAILS: "We do not find that"}
 READINGS = (
-    "Each verdict is from test runs of one reading of the paper: eq. 7's distance is squared for histograms, and plain "
-    "for VLAD. Where other readings were tried, on validation images and with one codebook, their range stands "
-    "beside it."
+    "Each verdict is from test runs of our default reading of the paper. Where other readings were tried, on "
+    "validation images and with one codebook, their range stands beside it."
 )
 
 
@@ -30,18 +31,27 @@ def write_report(folder: Path, output: Path) -> None:
     """Draw what `folder` holds, at any depth."""
     results = Results(folder)
     require_page(output)
-
-    def title(what: str, runs: Iterable[Run], home: Path) -> str:
-        sets = " and ".join(sorted({run.record.data.name for run in runs}))
-        place = home.relative_to(folder).as_posix() if home != folder else folder.resolve().name
-        return f"{what}{f', on {sets}' if sets else ''} ({place})"
-
-    sections = [_table(title(table.title, table.runs.values(), table.folder), table) for table in results.tables]
+    tables = sorted(results.tables, key=lambda table: table.tries_readings)
+    sections = {table.folder: _table(_title(table.title, table.runs.values()), table) for table in tables}
     for run in results.single_runs:  # the committed results/ must never hold a data set's images
-        heading = title(f"The recipe {run.settings['name']}", [run], run.folder)
-        sections.append(run_section(heading, run, "results" not in run.folder.resolve().parts))
-    sections += [sweep_section(title(sweep_title(home), runs_in(home), home), home) for home in results.sweeps]
-    write_page(output, "bovw report", sections, _verdicts(results))
+        heading = _title(f"The recipe {run.settings['name']}", [run])
+        sections[run.folder] = run_section(heading, run, "results" not in run.folder.resolve().parts)
+    sections |= {home: sweep_section(_title(sweep_title(home), runs_in(home)), home) for home in results.sweeps}
+    titles = Counter(section.title for section in sections.values())
+    for home, section in sections.items():
+        section.title += f" ({home.name})" if titles[section.title] > 1 else ""
+        section.text = f"From the folder {home.relative_to(folder).as_posix()}." if home != folder else ""
+    write_page(output, "bovw report", list(sections.values()), _verdicts(results))
+
+
+def _title(what: str, runs: Iterable[Run]) -> str:
+    """With the data, and with what sets the runs apart from the papers' own."""
+    settings = [run.settings for run in runs]
+    sets = {SETS.get(each["dataset"]["name"]) or Path(each["dataset"]["root"] or "").stem for each in settings} - {""}
+    parts = [what, *(f"on {name}" for name in sorted(sets))]
+    parts += ["with a network's descriptors"] * any(each["features"]["kind"] == "Network" for each in settings)
+    parts += [f"at the {preset} preset" for preset in sorted({each["preset"] for each in settings} - {"paper"})]
+    return ", ".join(parts)
 
 
 def _verdicts(results: Results) -> list[Section]:
@@ -51,7 +61,8 @@ def _verdicts(results: Results) -> list[Section]:
         if any(each.readings for each in claims):
             spans = ["over the readings, on validation", *(each.readings for each in claims)]
             rows = [[*row, span] for row, span in zip(rows, spans, strict=True)]
-        sections.append(Section(f"What reproduces: {heading}", grids=[Grid("", rows, prose=True)]))
+        title = heading if heading == CONTROLS else f"What reproduces: {heading}"
+        sections.append(Section(title, grids=[Grid("", rows, prose=True)]))
         if any(each.gain and each.published for each in claims):
             sections[-1].plot("Our gains beside the published ones", charts.gains(claims))
     if not sections:
@@ -70,18 +81,20 @@ def _verdicts(results: Results) -> list[Section]:
         "zero. “About halves” means keeping 40% to 60% on average. Other stated amounts hold within a factor of "
         f"{verdicts.FACTOR}."
     )
-    answer = " ".join([*(_tally(heading, claims) for heading, claims in judged.items()), READINGS])
-    return [Section("In short", answer), *sections, Section("How claims are judged", rules)]
+    answers = [*(_answer(heading, claims) for heading, claims in judged.items() if heading != CONTROLS), READINGS]
+    return [
+        Section("In short", grids=[Grid(answer, []) for answer in answers]),
+        *sections,
+        Section("How claims are judged", rules),
+    ]
 
 
-def _tally(heading: str, claims: list[verdicts.Verdict]) -> str:
-    counts = Counter(each.verdict for each in claims)
-    held = "; ".join(each.claim for each in claims if each.verdict == verdicts.HOLDS)
-    return (
-        f"{heading}: of {len(claims) - counts[verdicts.NOT_RUN]} claims, we confirm {counts[verdicts.HOLDS]}"
-        f"{f' ({held})' if held else ''}, contradict {counts[verdicts.FAILS]} "
-        f"and cannot tell {counts[NOISE]} from noise."
-    )
+def _answer(heading: str, claims: list[verdicts.Verdict]) -> str:
+    sentences = [f"{heading}."]
+    for verdict, opening in OPENINGS.items():
+        if own := [each.claim[0].lower() + each.claim[1:] for each in claims if each.verdict == verdict]:
+            sentences.append(f"{opening} {'; '.join(own)}.")
+    return " ".join(sentences)
 
 
 def _table(title: str, table: Table) -> Section:

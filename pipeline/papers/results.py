@@ -9,11 +9,12 @@ from pipeline.errors import InputError
 from pipeline.papers import readings
 from pipeline.papers.layout import OUR_TABLES, Cells, Layout
 from pipeline.papers.repeats import Repeats, repeats, seed_spread
-from pipeline.papers.verdicts import NOT_RUN, READ_AS, Verdict, on_causes, on_pruning, on_purity
+from pipeline.papers.verdicts import NOT_RUN, READ_AS, Verdict, on_causes, on_pruning, on_pruning_controls, on_purity
 from pipeline.records import Run
 from pipeline.report.methods import sweep_jobs
 
 PRESETS = ("paper", "quick")  # a verdict comes from the first that ran its columns
+CONTROLS = "Our controls"
 WAF_TABLES = {"Caltech-101": "waf-table1", "Scene-15": "waf-table2", "VOC 2007": "waf-table3"}
 
 
@@ -74,12 +75,12 @@ class Results:
             tried |= table.runs
         judged = {
             "Trichet and O'Connor": self.on_table1(partial(on_purity, validated=tried)),
-            "Our controls": self.on_table1(on_causes),
         }
         waf = {name: ran for name, table in WAF_TABLES.items() if (ran := list(self._by_preset(table).items()))}
         presets = " and ".join(sorted({ran[0][0] for ran in waf.values()}))
         tables = {name: ran[0][1].runs for name, ran in waf.items()}
         judged[f"Li et al. ({presets} preset)"] = list(on_pruning(tables, self.runs))
+        judged[CONTROLS] = [*self.on_table1(on_causes), *on_pruning_controls(tables, self.runs)]
         spans = {claim: readings.span(tried, *pair) for claim, pair in READ_AS.items()}
         return {
             heading: [each._replace(readings=spans.get(each.claim, "")) for each in claims]

@@ -154,10 +154,6 @@ def on_pruning(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = 
     for name, found in pairs.items():
         change = mean_gain(found, others)
         yield Verdict(f"Accuracy holds or rises ({name})", judged(change, NO_LOSS), str(change))
-    for row, control in (("random", "a random subset"), ("fresh", "a fresh codebook of its size")):
-        for name, runs in tables.items():
-            if controls := _pairs(runs, row, "after"):
-                yield _beats(f"Our control: pruning beats {control} ({name})", mean_gain(controls, others))
     yield Verdict(
         "It at least halves processing time",
         HOLDS if time.max() <= 0.5 else FAILS,
@@ -181,6 +177,14 @@ def on_pruning(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = 
     ):
         verdict = NOT_RUN if not compared else HOLDS if all(less < more for less, more in compared) else FAILS
         yield Verdict(claim, verdict, "; ".join(f"keeps {less:.0%} against {more:.0%}" for less, more in compared))
+
+
+def on_pruning_controls(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = ()) -> Iterator[Verdict]:
+    """Whether it matters which words go, from the same runs as `on_pruning`."""
+    for row, control in (("random", "a random subset"), ("fresh", "a fresh codebook")):
+        for name, runs in tables.items():
+            if controls := _pairs(runs, row, "after"):
+                yield _beats(f"Pruning beats {control} of its size ({name})", mean_gain(controls, others))
 
 
 def _over_seeds(runs: Repeats, first: str, second: str, spread: float) -> Difference | None:

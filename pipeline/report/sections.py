@@ -8,6 +8,7 @@ from pipeline.files import figure
 from pipeline.records import Run
 from pipeline.report import charts
 from pipeline.report.grid import Grid
+from pipeline.report.methods import runs_in
 from pipeline.report.mistakes import worst_mistakes
 from pipeline.report.page import Section
 from pipeline.report.sweeps import Means
@@ -43,10 +44,13 @@ def add_run_plots(section: Section, run: Run) -> None:
 
 
 def sweep_title(home: Path) -> str:
-    """Names the settings that it varies."""
+    """Names its recipes, and the settings that it varies."""
     columns = list(pd.read_csv(home / "summary.csv", nrows=0).columns)
     varied = columns[1 : columns.index("scores_on")] if "scores_on" in columns else []
-    return f"A sweep of {', '.join(varied)}" if varied else "A sweep"
+    names = list(dict.fromkeys(run.settings["name"] for run in runs_in(home)))
+    recipes = f"The recipe{'s' * (len(names) > 1)} {', '.join(names)}" if names else "A sweep"
+    settings = [name for name in varied if name != "experiment"]
+    return f"{recipes}, by {' and '.join(settings)}" if settings else recipes
 
 
 def sweep_section(title: str, home: Path) -> Section:

@@ -10,7 +10,18 @@ from pipeline.papers import readings
 from pipeline.papers.charts import class_deviations
 from pipeline.papers.repeats import repeats, seed_spread
 from pipeline.papers.results import Results
-from pipeline.papers.verdicts import FAILS, HOLDS, NOISE, NOT_RUN, judged, mean_gain, on_causes, on_pruning, on_purity
+from pipeline.papers.verdicts import (
+    FAILS,
+    HOLDS,
+    NOISE,
+    NOT_RUN,
+    judged,
+    mean_gain,
+    on_causes,
+    on_pruning,
+    on_pruning_controls,
+    on_purity,
+)
 from pipeline.records import Run
 from pipeline.scoring.intervals import Difference
 
@@ -26,10 +37,11 @@ def test_each_verdict_on_pruning_turns_with_the_evidence():
     before, after = (Run(RESULTS / "waf-table3/paper" / row) for row in ("before", "after"))
 
     def verdicts(first, second):
-        return {v.claim: v.verdict for v in on_pruning({"VOC": {"before": first, "random": first, "after": second}})}
+        tables = {"VOC": {"before": first, "random": first, "after": second}}
+        return {v.claim: v.verdict for v in (*on_pruning(tables), *on_pruning_controls(tables))}
 
     real, turned = verdicts(before, after), verdicts(after, before)
-    for claim in ("Accuracy holds or rises (VOC)", "Our control: pruning beats a random subset (VOC)"):
+    for claim in ("Accuracy holds or rises (VOC)", "Pruning beats a random subset of its size (VOC)"):
         assert (real[claim], turned[claim]) == (FAILS, HOLDS)
     assert (real["It cuts memory"], turned["It cuts memory"]) == (HOLDS, FAILS)
 
@@ -113,11 +125,12 @@ def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
     page = Path("page.html").read_text()
     assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<nav>")
     assert re.findall("<h2.*>(.*)</h2>", page)[0] == "In short"
-    assert re.search(r"of 11 claims, we confirm 2 \(Density correction adds to mAP; The full system adds 1.48", page)
+    assert "We confirm that density correction adds to mAP; the full system adds 1.48" in page
     assert re.search(r"<td>Agglomerative clustering adds to mAP</td>.*in 10 readings</td></tr>", page)
     assert re.search(r"<td>Eq. 9 loses 11% of purity with one codebook</td><td>(does not )?hold", page)
-    assert "Table 3 of Li et al., on voc2007 (waf-table3/paper)" in page
-    assert "A sweep of encoder.sigma, encoder.mass, on voc2007" in page
+    assert "Table 3 of Li et al., on VOC 2007</h2>\n<p>From the folder waf-table3/paper." in page
+    assert "super_vector, by encoder.sigma and encoder.mass, on VOC 2007, at the quick preset" in page
+    assert "<td>54.94<small>(53.42)</small></td>" in page
     assert set(re.findall(r'(?:src|href)="(#|[^;"]*)', page)) == {"#", "data:image/svg+xml"}
 
 
