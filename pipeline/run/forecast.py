@@ -120,8 +120,10 @@ def _kernel_seconds(jobs: list[Job], workspace: Workspace) -> float:
 
 
 def _time(work: Callable[[], Result]) -> tuple[float, Result]:
+    """The better of two tries: the first may compile, and either may be disturbed."""
+    times = []
     with parallel.threads(1):
-        work()  # may compile
-        start = time.perf_counter()
-        result = work()
-        return time.perf_counter() - start, result
+        for _ in range(2):
+            start, result = time.perf_counter(), work()
+            times.append(time.perf_counter() - start)
+    return min(times), result
