@@ -16,7 +16,9 @@ from pipeline.codebooks import Codebook, Learner
 from pipeline.contract import ContractError, check_stage
 from pipeline.encoders import Encoder
 from pipeline.errors import InputError
-from pipeline.features import Extractor
+from pipeline.features import Extractor, Phow
+from pipeline.images import Picture, Reader
+from pipeline.models.encoding import Description
 from pipeline.run import forecast, plan
 from pipeline.stage import Stage
 
@@ -220,6 +222,11 @@ def test_the_forecast_tries_a_pass_whole_so_that_shared_work_counts_once(bovw, t
     vocabularies = [each.vocabularies[0] for each in tried[0]]
     assert [len(set(part)) for part in zip(*vocabularies, strict=True)] == [1, 1, 2]
     assert len(vocabularies) == 4
+
+
+def test_the_forecast_is_not_misled_by_an_odd_first_image():
+    pictures = [Picture.of(np.zeros((side, side), np.uint8)) for side in (8, 40, 900, 44, 42)]
+    assert forecast.typical_picture(pictures, Description(Reader(), Phow())) is pictures[4]
 
 
 STAGES = ["features", "search", "codebooks", "encoders", "classify", "scoring"]

@@ -1,4 +1,4 @@
-"""How long a plan will take, scaled up from trials on one image."""
+"""How long a plan will take, scaled up from trials on one typical image."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -27,13 +27,14 @@ Result = TypeVar("Result")
 SHORTLIST_WORDS = 280  # about as many as a descriptor meets in a large codebook
 BYTE_PRODUCT = 0.4  # of the time of a kernel matrix in floats
 LEARNING_PASSES = 20  # a codebook costs about as much as encoding its sample this many times
+LOOKED_AT = 9  # pictures, to find a typical one
 MERGING_WORDS = 1500  # merging, to any size, costs about as much as k-means with this many words
 
 
 def core_seconds(groups: list[list[Job]], workspace: Workspace) -> float:
     """Of the whole plan, on one core."""
     jobs = [job for group in groups for job in group]
-    trials = _Trials(jobs[0].split.collection.pictures[0], workspace)
+    trials = _Trials(typical_picture(jobs[0].split.pictures("train"), jobs[0].codebooks[0].description), workspace)
     total, stored = 0.0, set[Description]()
     for group in groups:
         for same_images in grouped(group, lambda job: job.split.identity["train"]).values():
@@ -48,6 +49,14 @@ def core_seconds(groups: list[list[Job]], workspace: Workspace) -> float:
     books = distinct((each for job in jobs for each in job.codebooks), lambda each: each.learned_key)
     total += sum(trials.learning(book) for book in books if not workspace.cache.path(book.learned_key).exists())
     return total + _kernel_seconds(jobs, workspace)
+
+
+def typical_picture(pictures: Sequence[Picture], description: Description) -> Picture:
+    """Of a few, the one of median size as it is read."""
+    few = list(pictures[:: max(len(pictures) // LOOKED_AT, 1)])
+    if description.extractor.takes_pixels:
+        few.sort(key=lambda picture: picture.pixels(description.reader).size)
+    return few[len(few) // 2]
 
 
 class _Trials:
