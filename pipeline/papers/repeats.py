@@ -8,7 +8,7 @@ from pipeline.files import figure
 from pipeline.records import Run
 from pipeline.report.grid import Grid
 
-BySeed = dict[int, Run]
+BySeed = dict[int, Run]  # a table's own run comes first
 Repeats = dict[str, BySeed]  # by experiment
 
 CONTROLS = ("km_balanced_hard", "km_hard_density", "km_tailored_hard_density", "pac_hard_density")
@@ -20,14 +20,14 @@ FREE_IN_A_CONTROL = FREE_IN_A_REPEAT | {"name", "sample.balanced", "sample.tailo
 
 def repeats(table: Mapping[str, Run], every: Sequence[Run]) -> Repeats:
     """The table's runs, and all others that repeat a column or are a control for its `km_hard`."""
-    found = {name: by_seed(run, every) for name, run in table.items()}
+    found = {name: _by_seed(run, every) for name, run in table.items()}
     controls = (run for run in every if run.settings["name"] in CONTROLS and _is_a_control(run, table))
     for run in sorted(controls, key=lambda run: CONTROLS.index(run.settings["name"])):
         found.setdefault(run.settings["name"], {}).setdefault(run.record.seed, run)
     return found
 
 
-def by_seed(run: Run, every: Iterable[Run]) -> BySeed:
+def _by_seed(run: Run, every: Iterable[Run]) -> BySeed:
     """A run, with the first of the others that repeats it for each further seed."""
     found = {run.record.seed: run}
     for each in every:

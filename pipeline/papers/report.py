@@ -110,7 +110,7 @@ def _table(title: str, table: Table) -> Section:
         section.plot("Purity against score", charts.purity_against_score(runs))
         chosen = {row: runs[row] for row in SIZES if row in runs}
         section.plot("Cluster sizes, by assignment", charts.cluster_sizes(chosen or runs))
-    if table.is_of("table1") and len(runs) > len(charts.QUOTED):
+    if table.name == "table1" and len(runs) > len(charts.QUOTED):
         section.plot("How closely our classes follow the published ones", charts.class_agreement(runs, theirs))
     if first.metric == "mAP":
         section.plot("By class", general.by_class(runs))

@@ -11,6 +11,7 @@ import xxhash
 from pipeline.errors import InputError, some
 from pipeline.papers.layout import OUR_TABLES, Layout
 from pipeline.papers.repeats import ROUNDING, Repeats, repeats
+from pipeline.papers.results import runs_under
 from pipeline.papers.tables import FILES, Runs, write_table
 from pipeline.records import Run
 from pipeline.records.guarding import require_own
@@ -48,7 +49,8 @@ def reproduce(table: str, overrides: Sequence[str], composer: Composer) -> list[
     if "dataset.name" in changes[wanted[0]]:
         on_this_set = replace(layout, overrides=[*layout.overrides, f"dataset={first.dataset.name}"])
         changes = _changes(on_this_set, experiments, composer)
-    folder = _folder(layout, first, comparable, changes)
+    home = RESULTS / layout.name / first.preset
+    folder = _folder(layout, home, first, comparable, changes)
     require_own(folder, FILES)
 
     rows = {
@@ -62,7 +64,7 @@ def reproduce(table: str, overrides: Sequence[str], composer: Composer) -> list[
             row = done.relative_to(folder).as_posix()
             runs[row] = run = Run(done)
             log.info("%s: %s %.2f", row, run.metric, run.value)
-    further = _further_seeds(runs) if folder == RESULTS / layout.name / first.preset else {}
+    further = _further_seeds(runs) if folder == home else {}
     grids = write_table(folder, layout.title, runs, layout.published if comparable else {}, further)
     log.info("Written to %s", folder)
     return grids
@@ -70,7 +72,7 @@ def reproduce(table: str, overrides: Sequence[str], composer: Composer) -> list[
 
 def _further_seeds(runs: Runs) -> Repeats:
     """From what `make controls` has saved."""
-    saved = [Run(path.parent) for path in sorted((RESULTS / "controls").rglob("run.json"))]
+    saved = list(runs_under(RESULTS / "controls").values())
     return repeats({row: run for row, run in runs.items() if run}, saved)
 
 
@@ -97,9 +99,10 @@ def _changes(layout: Layout, experiments: dict[str, Experiment], composer: Compo
     return changes
 
 
-def _folder(layout: Layout, first: Experiment, comparable: bool, changes: dict[str, dict[str, Any]]) -> Path:
+def _folder(
+    layout: Layout, home: Path, first: Experiment, comparable: bool, changes: dict[str, dict[str, Any]]
+) -> Path:
     """Only a paper's table, on its data and with its settings, may write to our results."""
-    home = RESULTS / layout.name / first.preset
     changed = list(dict.fromkeys(as_override(*change) for own in changes.values() for change in own.items()))
     is_the_papers = layout.is_ours and comparable and not changed
     if first.output:

@@ -19,6 +19,11 @@ SETS = {"voc2007": "VOC 2007", "caltech101": "Caltech-101", "scene15": "Scene-15
 WAF_TABLES = {"caltech101": "waf-table1", "scene15": "waf-table2", "voc2007": "waf-table3"}
 
 
+def runs_under(folder: Path) -> dict[Path, Run]:
+    """By their own folders, at any depth."""
+    return {path.parent: Run(path.parent) for path in sorted(folder.rglob("run.json"))}
+
+
 class Table:
     """A table.csv, with its rows' runs and the published figures beside them."""
 
@@ -28,30 +33,31 @@ class Table:
         rows = [line["row"] for line in lines if line["ours"] and folder / line["row"] in every]
         self.folder, self.runs = folder, {row: every[folder / row] for row in rows}
         self.theirs: Cells = {(x["row"], x["metric"]): float(x["published"]) for x in lines if x["published"]}
-        self.repeats: Repeats = repeats(self.runs, list(every.values())) if any(map(self.is_of, OUR_TABLES)) else {}
+        self.name = self._our_name()
+        self.repeats: Repeats = repeats(self.runs, list(every.values())) if self.name and self.theirs else {}
 
     @property
     def title(self) -> str:
         """The paper's name for it, if it is one of theirs."""
-        return next((Layout.read(name).title for name in OUR_TABLES if self.is_of(name)), "A table")
+        return Layout.read(self.name).title if self.name else "A table"
 
     @property
     def tries_readings(self) -> bool:
         """Whether it is one of our studies of a paper's readings."""
-        return any(map(self.is_of, readings.TABLES))
+        return self.name in readings.TABLES
 
-    def is_of(self, paper_table: str) -> bool:
-        """Whether it is this table, on the paper's data and with no setting changed."""
+    def _our_name(self) -> str | None:
+        """Which of our tables it is, if it is on the paper's data and with no setting changed."""
         rows = [run.record.table for run in self.runs.values()]
-        comparable = bool(self.theirs) or paper_table in readings.TABLES
-        return comparable and all(row and row.name == paper_table and not row.changes for row in rows)
+        comparable = OUR_TABLES if self.theirs else readings.TABLES
+        return next((name for name in comparable if all(r and r.name == name and not r.changes for r in rows)), None)
 
 
 class Results:
-    """The `runs` under a folder: as `tables`, `sweeps` and `single_runs`."""
+    """The runs under a folder: as `tables`, `sweeps` and `single_runs`."""
 
     def __init__(self, folder: Path) -> None:
-        runs = {path.parent: Run(path.parent) for path in sorted(folder.rglob("run.json"))}
+        runs = runs_under(folder)
         if not runs:
             raise InputError(f"{folder} holds no runs: there is no run.json in it")
         tables = [Table(path.parent, runs) for path in sorted(folder.rglob("table.csv"))]
@@ -60,7 +66,6 @@ class Results:
             path.parent for path in sorted(folder.rglob("summary.csv")) if sweep_jobs(path.parent) is not None
         ]
         gathered = {*(table.folder for table in tables), *self.sweeps}
-        self.runs = list(runs.values())
         self.single_runs = [run for home, run in runs.items() if not gathered & set(home.parents)]
 
     @cached_property
@@ -77,11 +82,11 @@ class Results:
         waf = {SETS[name]: self._by_preset(table) for name, table in WAF_TABLES.items()}
         first = {name: next(iter(ran.items())) for name, ran in waf.items() if ran}
         presets = " and ".join(sorted({preset for preset, _ in first.values()}))
-        tables = {name: table.runs for name, (_, table) in first.items()}
+        tables = {name: table.repeats for name, (_, table) in first.items()}
         judged = {
             "Trichet and O'Connor": self.on_table1(partial(on_purity, validated=tried)),
-            f"Li et al. ({presets} preset)": list(on_pruning(tables, self.runs)),
-            CONTROLS: [*self.on_table1(on_causes), *on_pruning_controls(tables, self.runs)],
+            f"Li et al. ({presets} preset)": list(on_pruning(tables)),
+            CONTROLS: [*self.on_table1(on_causes), *on_pruning_controls(tables)],
         }
         spans = {claim: readings.span(tried, *pair) for claim, pair in READ_AS.items()}
         return {
@@ -103,7 +108,7 @@ class Results:
         own = {
             next(iter(table.runs.values())).settings["preset"]: table
             for table in self.tables
-            if table.is_of(paper_table)
+            if table.name == paper_table
         }
         return {preset: own[preset] for preset in PRESETS if preset in own}
 

@@ -1,17 +1,19 @@
 """A computed verdict on each claim of the two papers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.papers.layout import Layout
-from pipeline.papers.repeats import BySeed, Repeats, by_seed
+from pipeline.papers.repeats import BySeed, Repeats
 from pipeline.records import Run
 from pipeline.report.comparison import NOISE
 from pipeline.report.resampling import Resampler
 from pipeline.scoring.intervals import Difference, Replicates, difference
+
+Pair = tuple[BySeed, BySeed]  # a baseline, and what is set against it
 
 HOLDS, FAILS, NOT_RUN = "holds", "does not hold", "not run"
 FACTOR = 1.5  # a stated amount holds if ours is within this factor of it
@@ -68,12 +70,14 @@ def judged(gain: Difference, floor: float = 0, needed: float = 0) -> str:
     return HOLDS if gain.low > floor else NOISE
 
 
-def mean_gain(pairs: list[tuple[Run, Run]], others: Sequence[Run] = ()) -> Difference:
-    """Second less first, averaged over the pairs, on the splits that all of them have.
-
-    Where `others` repeat all of them with further seeds, those count too.
-    """
-    return _gain([(by_seed(first, others), by_seed(second, others)) for first, second in pairs])
+def mean_gain(pairs: list[Pair], spread: float = 0) -> Difference:
+    """Second less first, averaged over the pairs, on the seeds and splits that all sides have."""
+    sides = [side for pair in pairs for side in pair]
+    seeds = sorted(set.intersection(*map(set, sides)))
+    runs = [side[seed] for side in sides for seed in seeds]
+    resampler, splits = Resampler(runs), min(len(run.record.result.splits) for run in runs)
+    scores = [resampler.replicates([side[seed] for seed in seeds], splits) for side in sides]
+    return difference(Replicates.mean(scores[::2]), Replicates.mean(scores[1::2]), spread)
 
 
 def on_purity(runs: Repeats, spread: float, validated: Mapping[str, Run] | None = None) -> Iterator[Verdict]:
@@ -128,12 +132,12 @@ def on_causes(runs: Repeats, spread: float) -> Iterator[Verdict]:
         yield _beats(claim, _over_seeds(runs, first, second, spread))
 
 
-def on_pruning(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = ()) -> Iterator[Verdict]:
-    """Li et al.'s claims, from their tables by data set, and those `others` that repeat a row with another seed."""
+def on_pruning(tables: Mapping[str, Repeats]) -> Iterator[Verdict]:
+    """Li et al.'s claims, from their tables by data set."""
     pairs = {name: found for name, runs in tables.items() if (found := _pairs(runs, "before", "after"))}
     if not (every := [pair for found in pairs.values() for pair in found]):
         return
-    kmeans = [pair for pair in every if pair[0].settings["codebook"]["kind"] == "KMeans"] or every
+    kmeans = [pair for pair in every if _codebook(pair)[0] == "KMeans"] or every
     kept, time, length = (
         np.array([_ratio(pair, name) for pair in kmeans]) for name in ("words", "encoding_ms", "vector_length")
     )
@@ -143,7 +147,7 @@ def on_pruning(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = 
         f"keeps {_span(kept)} of k-means words",
     )
     for name, found in pairs.items():
-        change = mean_gain(found, others)
+        change = mean_gain(found)
         yield Verdict(f"Accuracy holds or rises ({name})", judged(change, NO_LOSS), str(change))
     yield Verdict(
         "It at least halves processing time",
@@ -154,7 +158,7 @@ def on_pruning(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = 
 
     larger, sparser = [], []
     for found in pairs.values():
-        shares = {(p[0].settings["codebook"]["kind"], p[0].learned("words")): _ratio(p, "words") for p in found}
+        shares = {_codebook(pair): _ratio(pair, "words") for pair in found}
         sizes = sorted(size or 0 for kind, size in shares if kind == "KMeans")
         larger += [(shares["KMeans", sizes[-1]], shares["KMeans", sizes[0]])] if len(sizes) > 1 else []
         sparser += [
@@ -170,27 +174,17 @@ def on_pruning(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = 
         yield Verdict(claim, verdict, "; ".join(f"keeps {less:.0%} against {more:.0%}" for less, more in compared))
 
 
-def on_pruning_controls(tables: Mapping[str, Mapping[str, Run]], others: Sequence[Run] = ()) -> Iterator[Verdict]:
+def on_pruning_controls(tables: Mapping[str, Repeats]) -> Iterator[Verdict]:
     """Whether it matters which words go, from the same runs as `on_pruning`."""
     for row, control in (("random", "a random subset"), ("fresh", "a fresh codebook")):
         for name, runs in tables.items():
             if controls := _pairs(runs, row, "after"):
-                yield _beats(f"Pruning beats {control} of its size ({name})", mean_gain(controls, others))
+                yield _beats(f"Pruning beats {control} of its size ({name})", mean_gain(controls))
 
 
 def _over_seeds(runs: Repeats, first: str, second: str, spread: float) -> Difference | None:
     before, after = runs.get(first, {}), runs.get(second, {})
-    return _gain([(before, after)], spread) if before.keys() & after.keys() else None
-
-
-def _gain(pairs: list[tuple[BySeed, BySeed]], spread: float = 0) -> Difference:
-    """Over the seeds and splits that all sides have."""
-    sides = [side for pair in pairs for side in pair]
-    seeds = sorted(set.intersection(*map(set, sides)))
-    runs = [side[seed] for side in sides for seed in seeds]
-    resampler, splits = Resampler(runs), min(len(run.record.result.splits) for run in runs)
-    scores = [resampler.replicates([side[seed] for seed in seeds], splits) for side in sides]
-    return difference(Replicates.mean(scores[::2]), Replicates.mean(scores[1::2]), spread)
+    return mean_gain([(before, after)], spread) if before.keys() & after.keys() else None
 
 
 def _beats(claim: str, found: Difference | None, claimed: float = 0) -> Verdict:
@@ -207,13 +201,24 @@ def _amount(claim: str, claimed: float, found: float | None, unit: str) -> Verdi
     )
 
 
-def _pairs(runs: Mapping[str, Run], first: str, second: str) -> list[tuple[Run, Run]]:
+def _pairs(runs: Repeats, first: str, second: str) -> list[Pair]:
     methods = [row.removesuffix(first) for row in runs if row.endswith(first)]
     return [(runs[method + first], runs[method + second]) for method in methods if method + second in runs]
 
 
-def _ratio(pair: tuple[Run, Run], name: str) -> float:
-    return (pair[1].learned(name) or np.nan) / (pair[0].learned(name) or np.nan)
+def _in_the_table(runs: BySeed) -> Run:
+    return next(iter(runs.values()))
+
+
+def _codebook(pair: Pair) -> tuple[str, float | None]:
+    """Its kind and size before pruning."""
+    before = _in_the_table(pair[0])
+    return before.settings["codebook"]["kind"], before.learned("words")
+
+
+def _ratio(pair: Pair, name: str) -> float:
+    before, after = (_in_the_table(side).learned(name) or np.nan for side in pair)
+    return after / before
 
 
 def _span(shares: Array) -> str:

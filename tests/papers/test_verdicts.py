@@ -37,7 +37,7 @@ def test_each_verdict_on_pruning_turns_with_the_evidence():
     before, after = (Run(RESULTS / "waf-table3/paper" / row) for row in ("before", "after"))
 
     def verdicts(first, second):
-        tables = {"VOC": {"before": first, "random": first, "after": second}}
+        tables = {"VOC": repeats({"before": first, "random": first, "after": second}, [])}
         return {v.claim: v.verdict for v in (*on_pruning(tables), *on_pruning_controls(tables))}
 
     real, turned = verdicts(before, after), verdicts(after, before)
@@ -96,8 +96,8 @@ def test_more_seeds_narrow_an_interval():
 
 def test_differences_are_paired():
     hard, fisher = (Run(RESULTS / "table1/quick" / row) for row in ("km_hard", "fisher"))
-    assert mean_gain([(hard, hard)]) == Difference(0, 0, 0)
-    found = mean_gain([(hard, fisher)])
+    assert mean_gain([({0: hard}, {0: hard})]) == Difference(0, 0, 0)
+    found = mean_gain([({0: hard}, {0: fisher})])
     assert 0 < found.low < fisher.value - hard.value < found.high
 
 
@@ -105,9 +105,9 @@ def test_a_gain_counts_the_seeds_that_both_sides_have():
     def seeded(source, seed, gained=0):
         return altered(source, f"{source}{seed}", seed, gained)
 
-    pair = seeded("km_hard", 0), seeded("fisher", 0)
+    table = {name: seeded(name, 0) for name in ("km_hard", "fisher")}
     others = [seeded("km_hard", 1, gained=2), seeded("fisher", 1), seeded("fisher", 2, gained=9)]
-    alone, repeated = mean_gain([pair]), mean_gain([pair], others)
+    alone, repeated = (mean_gain([tuple(repeats(table, each).values())]) for each in ([], others))
     assert (alone.seeds, repeated.seeds) == (1, 2)
     assert repeated.value == pytest.approx(alone.value - 1)
 
