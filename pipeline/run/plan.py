@@ -1,10 +1,10 @@
 """Running many jobs as one plan, so that they share passes over the images, samples, codebooks and searches."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from pipeline.run.cache import Cache
 from pipeline.run.features import StoredFeatures, folder_of
 from pipeline.run.forecast import core_seconds
 from pipeline.run.jobs import Job
+from pipeline.run.keys import key
 from pipeline.run.learning import learn_codebooks, load_embeddings
 from pipeline.run.training import train
 from pipeline.run.vectors import SHARD, shard_key
@@ -108,16 +109,23 @@ def _score_all(jobs: list[Job], keep: bool, workspace: Workspace) -> None:
     cache, by_key = workspace.cache, {job.scores_key: job for job in jobs}
 
     def score(missing: list[str]) -> list[Array]:
-        wanted = [by_key[key] for key in missing]
+        wanted = [by_key[each] for each in missing]
         sources = distinct(wanted, lambda job: job.vectors_key)
         numbers = {job.vectors_key: number for number, job in enumerate(sources)}
         scorers = [Scorer(numbers[job.vectors_key], job.recipe.kernel, cache.load(job.svms_key).svms) for job in wanted]
         task = partial(_score, cache if keep else None, workspace.store, load_embeddings(sources, cache), scorers)
+        if not keep:
+            task = partial(_resumable, cache, sources[0].vectors_key, missing, task)
         nothing = [np.empty((0, len(scorer.svms.bias)), np.float32) for scorer in scorers]
         shards = workspace.map("score test images", task, _shards(sources, "test"))
         return [np.concatenate(parts) for parts in zip(nothing, *shards, strict=True)]
 
     cache.ensure(list(by_key), score)
+
+
+def _resumable(cache: Cache, folder: str, wanted: list[str], task: Callable[[Shard], Any], shard: Shard) -> Any:
+    """A pass can take an hour, so each shard's scores wait in a folder of vectors, and go with it."""
+    return cache.get(key(folder, wanted, shard.keys), partial(task, shard))
 
 
 def _shards(jobs: list[Job], part: str) -> list[Shard]:
@@ -129,7 +137,7 @@ def _shards(jobs: list[Job], part: str) -> list[Shard]:
 
 def _store(cache: Cache, store: StoredFeatures | None, embeddings: list[Embedding], shard: Shard) -> None:
     def stored(missing: list[str]) -> Iterator[Array]:
-        numbers = [shard.keys.index(key) for key in missing]
+        numbers = [shard.keys.index(each) for each in missing]
         vectors = embed(shard.pictures, [embeddings[number] for number in numbers], store)
         return (compressed(own) if shard.in_bytes[n] else own for n, own in zip(numbers, vectors, strict=True))
 
@@ -143,5 +151,5 @@ def _score(
         vectors = embed(shard.pictures, embeddings, store)
     else:
         _store(cache, store, embeddings, shard)
-        vectors = [cache.load(key) for key in shard.keys]
+        vectors = [cache.load(each) for each in shard.keys]
     return [scorer.svms.scores(vectors[scorer.embedding], scorer.kernel) for scorer in scorers]

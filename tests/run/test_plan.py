@@ -95,6 +95,33 @@ def test_a_sweep_over_a_kernels_gamma_encodes_each_image_once(bovw, tiny, monkey
     assert len({np.load(f"out/{job}/scores.npz")["margin"].tobytes() for job in range(3)}) == 3
 
 
+def test_a_test_pass_resumes_though_its_vectors_are_not_kept(bovw, monkeypatch, same_scores):
+    run = "run dataset=demo preset=smoke features.step=12 codebook.size=16 sample.size=2000 workers=1 disk_gb=1e-6"
+    scored, score = [], plan._score
+
+    def watched(*given):
+        if len(scored) == 2:
+            scored.append(None)
+            raise KeyboardInterrupt
+        scored.append(tuple(picture.name for picture in given[-1].pictures))
+        return score(*given)
+
+    monkeypatch.setattr(plan, "_score", watched)
+    assert bovw(*run.split(), "svm.C=1", "output=resumed").status != 0
+    with Cache.default().using(f"vectors/{folder.name}" for folder in Path("cache/vectors").iterdir()):
+        assert bovw(*run.split(), "svm.C=0.01", "output=other").status == 0
+    before, scored[3:] = scored[:2], []
+    assert bovw(*run.split(), "svm.C=1", "output=resumed").status == 0
+    assert scored[3:]
+    assert not set(before) & set(scored[3:])
+    assert size_of(Path("cache/vectors")) == 0
+
+    monkeypatch.setenv("BOVW_CACHE", "empty")
+    for folder, cost in (("resumed", 1), ("other", 0.01)):
+        bovw(*run.split(), f"svm.C={cost}", "disk_gb=1", "output=expected")
+        same_scores(folder, "expected")
+
+
 def test_split_seed_fixes_the_split_while_seed_varies_the_codebook(bovw, tiny):
     bovw("run", "-m", *tiny, "dataset.split_seed=null,5", "seed=0,1", "output=out")
     tested = [tuple(np.load(f"out/{job}/scores.npz")["images"]) for job in range(4)]
