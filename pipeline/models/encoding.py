@@ -22,8 +22,6 @@ from pipeline.models.embedding import Embedding, Vocabulary
 from pipeline.models.recipe import Channel, Recipe
 from pipeline.search import Neighbours, TiledDescriptors
 
-SHORTLIST_DESCRIPTORS = 500_000  # a shortlist is searched for several images at once, to fill its clusters' tiles
-
 
 class Description(NamedTuple):
     """Which features of a picture are meant."""
@@ -181,7 +179,7 @@ def _batches(
 ) -> Iterator[tuple[Sequence[Picture], Described]]:
     """As few pictures at a time as the extractors and the search allow, so that descriptors stay in cache."""
     widths: dict[Description, int | None] = {use.description: use.vocabulary.width for use in uses}
-    wanted = SHORTLIST_DESCRIPTORS if any(use.vocabulary.codebook.shortlist for use in uses) else 0
+    wanted = max((lists.batch for use in uses if (lists := use.vocabulary.codebook.shortlist)), default=0)
     start, waiting = 0, Described()
     for span in parallel.spans(len(pictures), max(use.channel.features.batch for use in uses)):
         for description, found in describe(pictures[span], widths, store).items():

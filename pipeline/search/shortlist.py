@@ -8,8 +8,10 @@ from pydantic import Field, PositiveInt
 
 from pipeline.arrays import Array
 from pipeline.search.index import Index
+from pipeline.search.products import TILE
 from pipeline.stage import Stage
 
+TILES_A_CLUSTER, LARGEST_BATCH = 32, 500_000
 VOTERS = 16  # runners-up vote too: they reveal the words that win too rarely to be seen winning
 MARGIN = 0.003  # aim this far above the promise; a second part of the sample then checks it, and enforces it
 
@@ -31,6 +33,11 @@ class Shortlist:
     starts: Array
     agreement: Array
     candidates: float
+
+    @property
+    def batch(self) -> int:
+        """Descriptors to search at once: enough to fill each cluster's tiles, since more only leave the cache."""
+        return min(TILES_A_CLUSTER * TILE * len(self.centres), LARGEST_BATCH)
 
     def index(self, words: Array, scales: Array | None) -> Index:
         """Searches these words (k, d), with their scales (k,), through the lists."""
