@@ -236,10 +236,22 @@ def test_the_forecast_tries_a_pass_whole_so_that_shared_work_counts_once(bovw, t
 
 
 def test_the_forecast_is_not_misled_by_a_tiny_or_a_flat_image(rng):
-    images = [rng.integers(0, 256, (side, side), np.uint8) for side in (8, 44, 900, 48, 40)]
-    images[1][:, 10:] = 0  # the one of median size
+    images = [rng.integers(0, 256, (side, side), np.uint8) for side in (8, 70, 110, 48, 64)]
+    images[1][:, 10:] = 0  # the one whose size is nearest the mean
     pictures = list(map(Picture.of, images))
-    assert forecast.typical_picture(pictures, Description(Reader(), Phow())) is pictures[4]
+    assert forecast.typical_pictures(pictures, Description(Reader(), Phow())) == [pictures[4]]
+
+
+def test_a_forecast_from_several_pictures_is_that_from_one_if_they_cost_the_same(bovw, tiny, monkeypatch):
+    def minutes(pictures_a_trial):
+        monkeypatch.setattr(forecast, "PICTURES_A_TRIAL", pictures_a_trial)
+        tried = min(1 + 15 // pictures_a_trial, forecast.MOST_TRIED)
+        monkeypatch.setattr(forecast, "_time", lambda work: (60 * tried, work()))
+        monkeypatch.setenv("BOVW_CACHE", f"cache{tried}")
+        return int(re.search(r"take about (\d+) min", bovw("run", *tiny, "workers=1").err)[1])
+
+    monkeypatch.setattr(plan, "LONG_RUN", 0)
+    assert minutes(1) == minutes(500) > 60
 
 
 STAGES = ["features", "search", "codebooks", "encoders", "classify", "scoring"]

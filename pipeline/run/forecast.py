@@ -1,8 +1,8 @@
-"""How long a plan will take, scaled up from trials on one typical image."""
+"""How long a plan will take, scaled up from trials on a few typical images."""
 
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from pipeline import parallel
 from pipeline.arrays import Array
 from pipeline.classify import Linear
+from pipeline.classify.rounding import rounded_products
 from pipeline.codebooks import Codebook, PurityAgglomerative
 from pipeline.features import Projection
 from pipeline.grouping import distinct, grouped
@@ -22,13 +23,15 @@ from pipeline.run.jobs import CodebookJob, Job
 from pipeline.run.probing import width_of
 from pipeline.run.workspace import Workspace
 from pipeline.search.shortlist import VOTERS, Shortlist
+from pipeline.search.tiles import differs_from_previous
 
 Result = TypeVar("Result")
 SHORTLIST_WORDS = 200  # about as many as a descriptor meets in a large codebook
-BYTE_PRODUCT = 0.4  # of the time of a kernel matrix in floats
+SYMMETRIC = 0.7  # of the time of a full product of floats, for a kernel matrix and its SVMs
+MAPPED = 3  # features for each entry of a histogram
 LEARNING_PASSES = 20  # a codebook costs about as much as encoding its sample this many times
-LOOKED_AT = 9  # pictures, to find a typical one
-FLAT = 0.01  # the most that neighbouring pixels of a flat area differ
+LOOKED_AT = 25  # pictures, to find typical ones
+PICTURES_A_TRIAL, MOST_TRIED = 500, 4  # pictures differ in cost, but trials must stay a small part of the run
 VARIANCE = 1 / 600  # of a stand-in Gaussian, so that about as many posteriors count as in a learned mixture
 MERGING_WORDS = 1500  # merging, to any size, costs about as much as k-means with this many words
 
@@ -36,7 +39,7 @@ MERGING_WORDS = 1500  # merging, to any size, costs about as much as k-means wit
 def core_seconds(groups: list[list[Job]], workspace: Workspace) -> float:
     """Of the whole plan, on one core."""
     jobs = [job for group in groups for job in group]
-    trials = _Trials(typical_picture(jobs[0].split.pictures("train"), jobs[0].codebooks[0].description), workspace)
+    trials = _Trials(typical_pictures(jobs[0].split.pictures("train"), jobs[0].codebooks[0].description), workspace)
     total, stored = 0.0, set[Description]()
     for group in groups:
         for same_images in grouped(group, lambda job: job.split.identity["train"]).values():
@@ -45,31 +48,36 @@ def core_seconds(groups: list[list[Job]], workspace: Workspace) -> float:
             passes = len(pictures) * (1 + any(job.recipe.mirror for job in same_images))
             for whole in {each.of_whole.description for job in same_images for each in job.codebooks} - stored:
                 held = workspace.store.share_held(whole, pictures) if workspace.store else 0
-                total += passes * (1 - held) * trials.describing(whole)[0]
+                total += passes * (1 - held) * trials.describing(whole)
                 stored |= {whole} & (workspace.store.folders.keys() if workspace.store else set())
             total += len(pictures) * trials.encoding(distinct(same_images, lambda job: job.vectors_key))
     return total + _codebook_seconds(jobs, trials, workspace) + _kernel_seconds(jobs, workspace)
 
 
-def typical_picture(pictures: Sequence[Picture], description: Description) -> Picture:
-    """Of a few, the one with the median area of texture. Flat areas give equal descriptors, which cost little."""
+def typical_pictures(pictures: Sequence[Picture], description: Description) -> list[Picture]:
+    """Of a few, those whose descriptors to search are nearest their mean number. Flat areas give none."""
 
-    def texture(picture: Picture) -> int:
-        return int(np.count_nonzero(np.abs(np.diff(picture.pixels(description.reader))) > FLAT))
+    def searched(picture: Picture) -> int:
+        (features,) = describe([picture], {description: None})[description]
+        return int(differs_from_previous(features.descriptors).sum())
 
-    few = list(pictures[:: max(len(pictures) // LOOKED_AT, 1)])
-    if description.extractor.takes_pixels:
-        few.sort(key=texture)
-    return few[len(few) // 2]
+    few = pictures[:: max(len(pictures) // LOOKED_AT, 1)]
+    counts = np.array(list(parallel.each(searched, few)))
+    tried = min(1 + len(pictures) // PICTURES_A_TRIAL, MOST_TRIED)
+    return [few[place] for place in np.abs(counts - counts.mean()).argsort(kind="stable")[:tried]]
 
 
 class _Trials:
-    """Seconds on one picture, with codebooks of the right shape and random words. Equal settings share a trial."""
+    """Seconds a picture, with codebooks of the right shape and random words. Equal settings share a trial."""
 
-    def __init__(self, picture: Picture, workspace: Workspace) -> None:
-        self.pictures, self.workspace = [picture], workspace
-        self.describing = cache(lambda description: _time(lambda: describe(self.pictures, {description: None})))
+    def __init__(self, pictures: list[Picture], workspace: Workspace) -> None:
+        self.pictures, self.workspace = pictures, workspace
+        self._described = cache(lambda description: _time(lambda: describe(pictures, {description: None})))
         self._seconds: dict[object, float] = {}
+
+    def describing(self, description: Description) -> float:
+        """From the file to its features."""
+        return self._described(description)[0] / len(self.pictures)
 
     def encoding(self, jobs: Sequence[Job]) -> float:
         """For all the jobs of one pass, which share projections and searches as they will in the run."""
@@ -83,7 +91,8 @@ class _Trials:
             book.channel,
             lambda: [Embedding(recipe, [Vocabulary(book.reader, self._projection(book), self._codebook(book, size))])],
         )
-        count = max(len(self.describing(book.description)[1][book.description][0].frames), 1)
+        found = self._described(book.description)[1][book.description]
+        count = max(sum(len(each.frames) for each in found) / len(found), 1)
         return LEARNING_PASSES * seconds * min(book.sampling.size / count, len(book.split.train))
 
     def _timed(self, settings: object, build: Callable[[], list[Embedding]]) -> float:
@@ -91,8 +100,8 @@ class _Trials:
             embeddings = build()
             found: Described = {}
             for use in uses_of(embeddings):
-                found |= self.describing(use.description)[1]
-            self._seconds[settings] = _time(lambda: encode(self.pictures, found, embeddings))[0]
+                found |= self._described(use.description)[1]
+            self._seconds[settings] = _time(lambda: encode(self.pictures, found, embeddings))[0] / len(self.pictures)
         return self._seconds[settings]
 
     def _embeddings(self, jobs: Sequence[Job]) -> list[Embedding]:
@@ -138,12 +147,13 @@ def _codebook_seconds(jobs: list[Job], trials: _Trials, workspace: Workspace) ->
 
 
 def _kernel_seconds(jobs: list[Job], workspace: Workspace) -> float:
-    square = np.ones((768, 768), np.float32)
-    product, total = _time(lambda: square @ square.copy())[0] / 768**3, 0.0
-    for job in distinct(jobs, lambda job: job.matrix_key):
-        pairs = min(len(job.split.train), job.svm.primal_above) * len(job.split.train)
-        share = (BYTE_PRODUCT if job.svm.in_bytes else 1) * (2 if job.recipe.kernel.norm == "l1" else 0.7)
-        total += pairs * vector_length(job, workspace) * product * share
+    rows, total = np.ones((768, 1024), np.float32), 0.0
+    for in_bytes, same in grouped(distinct(jobs, lambda job: job.matrix_key), lambda job: job.svm.in_bytes).items():
+        trial = partial(rounded_products, [rows], len(rows)) if in_bytes else partial(np.matmul, rows, rows.copy().T)
+        product = _time(trial)[0] / (len(rows) * rows.size) * (1 if in_bytes else SYMMETRIC)
+        for job in same:
+            pairs = min(len(job.split.train), job.svm.primal_above) * len(job.split.train)
+            total += pairs * vector_length(job, workspace) * (MAPPED if job.recipe.kernel.norm == "l1" else 1) * product
     return total
 
 
