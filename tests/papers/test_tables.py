@@ -14,7 +14,7 @@ from pipeline.records import Run
 from pipeline.scoring import average_precision, class_recalls
 from pipeline.settings import composer
 
-SMALL = ["preset.step=5", "preset.words=0.02", "preset.sample=0.005"]
+SMALL = ["preset.step=10", "preset.words=0.02", "preset.sample=0.005"]
 
 
 def cells(folder):
@@ -34,14 +34,15 @@ def score(arrays, order):
     ("table", "data", "rows", "runs"),
     [
         ("table1", "voc2007", [], 11),
-        ("waf-table1", "caltech101", ["experiment=vq_2048,scspm_1024"], 10),
+        ("waf-table1", "caltech101", ["experiment=vq_2048,scspm_1024", "time_encoding=false"], 10),
         ("waf-table2", "caltech101", ["experiment=llc_400"], 5),
-        ("waf-table3", "voc2007", [], 5),
+        ("waf-table3", "voc2007", ["time_encoding=false"], 5),
     ],
 )
 def test_every_run_scores_clearly_above_shuffled_labels(bovw, real_set, rng, table, data, rows, runs):
     source = f"dataset.root={real_set(data)}" if real_set(data) else "dataset=demo"
-    assert bovw("reproduce", table, "preset=smoke", "preset.step=5", "preset.sample=0.006", source, *rows).status == 0
+    small = ["preset=smoke", "preset.step=8", "preset.words=0.04", "preset.sample=0.004"]
+    assert bovw("reproduce", table, *small, source, *rows).status == 0
     assert not Path("results").exists()
     (folder,) = Path("outputs", table).iterdir()
     filled = [(cell, line) for cell, line in cells(folder).items() if line["ours"]]
@@ -78,18 +79,24 @@ def test_published_figures_are_found_by_row_and_metric():
     assert Layout.read("waf-table3").published["after", "sheep"] == 26.8
 
 
+@pytest.fixture(scope="module")
+def small_paper(tmp_path_factory):
+    """One copy for all tests, since composed settings are remembered by their folder."""
+    conf = shutil.copytree(composer.CONF, tmp_path_factory.mktemp("small") / "conf")
+    (conf / "preset/paper.yaml").write_text(
+        "{name: paper, words: 0.04, sample: 0.01, step: 2, splits: 1, subset: false, train_per_class: 5}"
+    )
+    return conf
+
+
 @pytest.fixture
-def as_scene15(textures, monkeypatch):
+def as_scene15(textures, small_paper, monkeypatch):
     """Make the textures stand in for the whole benchmark, and the smoke preset for the paper's."""
     true = Source().read(textures)
     monkeypatch.setitem(
         BENCHMARKS, "scene15", Benchmark("scene15", 30, 3, true.fingerprint, true.label_fingerprint, ())
     )
-    conf = shutil.copytree(composer.CONF, Path("conf").absolute())
-    (conf / "preset/paper.yaml").write_text(
-        "{name: paper, words: 0.04, sample: 0.01, step: 2, splits: 1, subset: false, train_per_class: 5}"
-    )
-    monkeypatch.setattr(composer, "CONF", conf)
+    monkeypatch.setattr(composer, "CONF", small_paper)
     return ["waf-table2", f"dataset.root={textures}", "experiment=vq_400/before"]
 
 

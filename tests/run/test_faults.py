@@ -11,7 +11,8 @@ import pytest
 
 from pipeline.cli import main
 
-RUN = ["run", "dataset=demo", "preset=smoke", "preset.step=4", "experiment=pkm_tailored_hard_density"]
+SMALL = ["preset=smoke", "preset.step=12", "preset.words=0.01", "preset.sample=0.002"]
+RUN = ["run", "dataset=demo", "experiment=pkm_tailored_hard_density", *SMALL]
 
 
 def wait_for(condition, seconds=120):
