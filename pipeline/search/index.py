@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pipeline import parallel, simd
 from pipeline.arrays import Array, as_descriptors, require_same_width
 from pipeline.errors import InputError
-from pipeline.search.products import INSTRUCTION, TILE, WORDS, packed
+from pipeline.search.products import FOR_SKETCHES, INSTRUCTION, TILE, WORDS, Instruction, may_overflow, packed
 from pipeline.search.scan import Words, bounded_scan, scan
 from pipeline.search.sketch import COMPONENTS, Sketcher
 from pipeline.search.tiles import Tiles, copy_previous, differs_from_previous, fill_tiles
@@ -55,7 +55,8 @@ class TiledDescriptors:
     def tiles(self, centre: Array, as_bytes: bool) -> Tiles:
         """Less `centre` (1, d) as floats, or packed as whole numbers."""
         if (key := (centre.tobytes(), as_bytes)) not in self._tiles:
-            self._tiles = {key: self._fill(self.descriptors, centre, as_bytes)}  # one large copy at a time
+            # One large copy at a time.
+            self._tiles = {key: self._fill(self.descriptors, centre, INSTRUCTION if as_bytes else None)}
         return self._tiles[key]
 
     def sketched(self, sketcher: Sketcher) -> tuple[Sketcher, Tiles]:
@@ -63,7 +64,8 @@ class TiledDescriptors:
         if self._sketched is None:
             sketches, centres = sketcher(self.descriptors), Index(sketcher(sketcher.centres))
             self._sort(centres.search(sketches).indices[:, 0], len(centres.words))
-            self._sketched = sketcher, self._fill(sketches, np.full((1, COMPONENTS), INSTRUCTION.centre, "f"), True)
+            centre = np.full((1, COMPONENTS), FOR_SKETCHES.centre, np.float32)
+            self._sketched = sketcher, self._fill(sketches, centre, FOR_SKETCHES)
         return self._sketched
 
     def _sort(self, clusters: Array, count: int) -> None:
@@ -71,12 +73,12 @@ class TiledDescriptors:
         self.rows, self.counts = self.rows[np.argsort(own, kind="stable")], np.bincount(own, minlength=count)
         self._tiles = {}
 
-    def _fill(self, descriptors: Array, centre: Array, as_bytes: bool) -> Tiles:
+    def _fill(self, descriptors: Array, centre: Array, packing: Instruction | None) -> Tiles:
         spare = -self.counts % TILE
         rows = np.insert(self.rows, self.counts.cumsum().repeat(spare), -1)
         clusters = np.arange(len(self.counts)).repeat((self.counts + spare) // TILE)
-        source = packed(descriptors) if as_bytes else descriptors
-        shift = np.zeros(source.shape[1], np.int32) if as_bytes else centre[0]
+        source = packed(descriptors, packing) if packing else descriptors
+        shift = np.zeros(source.shape[1], np.int32) if packing else centre[0]
         values = simd.aligned((len(clusters), len(shift), TILE), shift.dtype, np.empty)
         tiles = Tiles(values, np.zeros(len(rows), np.float32), rows, clusters)
 
@@ -156,14 +158,16 @@ class Index:
             sketches, centres = sketcher(self.words), sketcher(sketcher.centres).astype(np.float32)
             costs = np.square(sketches, dtype=np.float32).sum(1) - 2 * centres @ sketches.T.astype(np.float32)
             near = np.argpartition(costs, NEAR_WORDS)[:, :NEAR_WORDS].astype(np.int32)
-            words = Index(sketches, lists=(near.ravel(), np.arange(len(near) + 1) * NEAR_WORDS))._prepare(True)
+            lists = near.ravel(), np.arange(len(near) + 1) * NEAR_WORDS
+            words = Index(sketches, lists=lists)._prepare(True, FOR_SKETCHES)
+            words.offsets[: len(sketches)][may_overflow(sketches - words.centre)] = -np.inf  # never ruled out
             self._sketched = {sketcher: words}
         return tiles, words
 
-    def _prepare(self, whole_numbers: bool) -> Words:
+    def _prepare(self, whole_numbers: bool, packing: Instruction = INSTRUCTION) -> Words:
         width = self.words.shape[1]
         if whole_numbers:
-            centre = np.full(width, INSTRUCTION.centre)
+            centre = np.full(width, packing.centre)
         else:
             centre = self.words.mean(0, np.float64) if self.centre is None else self.centre
         centre = centre.astype(np.float32)[None]
@@ -171,7 +175,7 @@ class Index:
         offsets = np.vecdot(values, values)
         reach = offsets.max()
         if whole_numbers:  # byte descriptors are multiplied as they are, not centred
-            values, offsets = packed(values.astype(np.int16)), offsets + 2 * INSTRUCTION.centre * values.sum(1)
+            values, offsets = packed(values.astype(np.int16), packing), offsets + 2 * packing.centre * values.sum(1)
         rounding = np.float32(
             0 if whole_numbers else 4 * np.sqrt(width + 8) * np.finfo(np.float32).eps * self.scales.max()
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.compiling import compiled, inlined
-from pipeline.search.products import TILE, WORDS, six_products
+from pipeline.search.products import TILE, WORDS, six_products, six_sketch_products
 from pipeline.search.sketch import ROUNDING, STEP
 from pipeline.search.tiles import Tiles
 from pipeline.simd import full, if_below, if_equal, lanes_below, load, minimum, squared_distance, store
@@ -64,9 +64,9 @@ def _list_of(words: Words, cluster: int) -> slice:
 
 
 @inlined
-def _costs(words: Words, six: Any, tiles: Tiles, tile: int) -> Any:
+def _costs(words: Words, six: Any, products: Any) -> Any:
     """|w|^2 - 2 x.w of six words: their squared distances, less the descriptors' own squared lengths."""
-    a, b, c, d, e, f = six_products(words.values, six, tiles.values, tile)
+    a, b, c, d, e, f = products
     own, (i, j, k, m, n, o) = words.offsets, six
     return own[i] - 2 * a, own[j] - 2 * b, own[k] - 2 * c, own[m] - 2 * d, own[n] - 2 * e, own[o] - 2 * f
 
@@ -78,7 +78,7 @@ def _within(words: Words, tiles: Tiles, tile: int, limits: Any, possible: Array)
     for first in range(0, len(words.given), WORDS):
         i = np.uint64(first)
         six = i, i + one, i + np.uint64(2), i + np.uint64(3), i + np.uint64(4), i + np.uint64(5)
-        costs = _costs(words, six, tiles, tile)
+        costs = _costs(words, six, six_sketch_products(words.values, six, tiles.values, tile))
         for place in range(WORDS):
             possible[count] = first + place
             count += np.uint64(lanes_below(costs[place], limits) != 0)
@@ -99,7 +99,8 @@ def _rank(words: Words, listed: Array, tiles: Tiles, tile: int, ranks: Array) ->
     for slot in range(0, len(listed), WORDS):
         i, j, k = _word(words, listed, slot), _word(words, listed, slot + 1), _word(words, listed, slot + 2)
         m, n, o = _word(words, listed, slot + 3), _word(words, listed, slot + 4), _word(words, listed, slot + 5)
-        a, b, c, d, e, f = _costs(words, (i, j, k, m, n, o), tiles, tile)
+        six = i, j, k, m, n, o
+        a, b, c, d, e, f = _costs(words, six, six_products(words.values, six, tiles.values, tile))
         if words.scaled:
             x, scales = load(tiles.lengths, tile * TILE, TILE), words.scales
             a, b, c = (a + x) * scales[i], (b + x) * scales[j], (c + x) * scales[k]

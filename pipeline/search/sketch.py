@@ -11,8 +11,11 @@ import numpy as np
 from pipeline import parallel
 from pipeline.arrays import Array
 from pipeline.compiling import compiled
+from pipeline.search.products import FOR_SKETCHES, SMALL_BYTES
 
-COMPONENTS, STEP = 32, 2.0
+COMPONENTS = 32
+LEVELS = 128 if FOR_SKETCHES is SMALL_BYTES else 256
+STEP = 512 / LEVELS
 ROUNDING = COMPONENTS**0.5 + 0.1  # the most that rounding two sketches adds to their distance
 LEAST_VARIANCE = 0.65  # of the words, that a sketch must hold to rule out enough of them
 SAMPLED_WORDS, CLUSTERS = 1000, 128
@@ -24,7 +27,7 @@ class Sketcher:
 
     Parameters
     ----------
-    axes, shift : (d, COMPONENTS), orthogonal and of length 1 / STEP; and what brings the words' mean to 128.
+    axes, shift : (d, COMPONENTS), orthogonal and of length 1 / STEP; and what brings the words' mean to mid-range.
     centres : (CLUSTERS, d) some words. Descriptors that share a nearest centre rule out nearly the same words.
     """
 
@@ -41,7 +44,7 @@ class Sketcher:
         if variances[-COMPONENTS:].sum() <= LEAST_VARIANCE * variances.sum():
             return None
         axes = (axes[:, -COMPONENTS:] / STEP).astype(np.float32)
-        return cls(axes, 128 - few.mean(0) @ axes, words[:: len(words) // CLUSTERS][:CLUSTERS].astype(np.uint8))
+        return cls(axes, LEVELS // 2 - few.mean(0) @ axes, words[:: len(words) // CLUSTERS][:CLUSTERS].astype(np.uint8))
 
     def __call__(self, rows: Array) -> Array:
         """Sketches (n, COMPONENTS) of rows (n, d)."""
@@ -60,5 +63,5 @@ def _round(components: Array, shift: Array, sketches: Array) -> None:
     for row in range(len(components)):
         for at in range(COMPONENTS):
             sketches[row, at] = np.int32(
-                min(max(np.rint(components[row, at] + shift[at]), np.float32(0)), np.float32(255))
+                min(max(np.rint(components[row, at] + shift[at]), np.float32(0)), np.float32(LEVELS - 1))
             )

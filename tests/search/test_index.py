@@ -58,13 +58,15 @@ def test_floats_are_exact_far_from_the_origin_and_in_far_apart_clumps(size, widt
 
 
 @pytest.mark.parametrize("k", [1, 5])
-@pytest.mark.parametrize("kind", ["sift", "saturated"])
+@pytest.mark.parametrize("kind", ["sift", "saturated", "spread"])
 def test_ruling_words_out_by_their_sketches_changes_nothing(photo, rng, monkeypatch, k, kind):
     monkeypatch.setattr(index, "BOUNDED_WORDS", 200)
     monkeypatch.setattr(index, "BOUNDED_DESCRIPTORS", 200)
     rows = phow(photo, step=5)[1]
     if kind == "saturated":  # with many ties, sketches that clip, and distances that rounding could hide
         rows = (rng.integers(0, 2, (3000, 4)).repeat(32, 1) * 254 + (rng.random((3000, 128)) < 0.02)).astype(np.uint8)
+    if kind == "spread":  # every component of a sketch is large, so sums in 16 bits overflow
+        rows = (rng.integers(0, 2, (3000, 32)).repeat(4, 1) * 255).astype(np.uint8)
     tiled = TiledDescriptors(rows)
     for size in (601, 400):  # the second index meets the first one's sketches
         words = rows[rng.integers(len(rows), size=size)]

@@ -25,9 +25,10 @@ for width, levels in ((128, 256), (255, 2), (3, 4)):
     assert np.array_equal(found.indices, np.argsort(costs, kind="stable")[:, :3])
     assert np.array_equal(found.distances, np.sort(costs)[:, :3])
 index.BOUNDED_WORDS = index.BOUNDED_DESCRIPTORS = 200
-rows, words = ((rng.integers(0, 9, (n, 8)).repeat(16, 1) * 25).astype(np.uint8) for n in (300, 201))
-costs = np.square(rows[:, None].astype(int) - words).sum(2)
-assert np.array_equal(nearest_words(rows, words, 3).indices, np.argsort(costs, kind="stable")[:, :3])
+for blocks, levels in ((8, 9), (32, 2)):  # the second would overflow sums in 16 bits
+    rows = (rng.integers(0, levels, (501, blocks)).repeat(128 // blocks, 1) * (255 // (levels - 1))).astype(np.uint8)
+    costs = np.square(rows[:300, None].astype(int) - rows[300:]).sum(2)
+    assert np.array_equal(nearest_words(rows[:300], rows[300:], 3).indices, np.argsort(costs, kind="stable")[:, :3])
 vectors = np.column_stack([np.full(9, 127), rng.choice([-127, 3, 127], (9, 255))]).astype(np.float32)
 assert np.allclose(rounded_products([vectors], 9), vectors @ vectors.T)
 print(INSTRUCTION.name)
