@@ -7,6 +7,7 @@ from pydantic import PositiveFloat
 
 from pipeline.arrays import Array, Norm, normalise, signed_sqrt
 from pipeline.classify.additive import additive_sums, additive_terms
+from pipeline.classify.homogeneous import homogeneous_map
 from pipeline.stage import Stage
 
 
@@ -81,13 +82,10 @@ class Chi2Map(Kernel):
     def features(self, vectors: Array) -> Array:
         """(n, 3, d): sqrt(x) times 1, cos(L log x) and sin(L log x), each with its weight."""
         wave = 2 / float(np.cosh(np.pi * self.interval))
+        constants = np.array([self.interval, (1 / (1 + wave)) ** 0.5, (wave / (1 + wave)) ** 0.5], np.float32)
         mapped = np.empty((len(vectors), 3, vectors.shape[1]), np.float32)
-        for vector, (level, cosine, sine) in zip(vectors, mapped, strict=True):  # by rows, to stay in cache
-            phase = self.interval * np.log(vector + np.float32(1e-30))
-            np.sqrt(vector / (1 + wave), out=level)
-            height = level * wave**0.5
-            np.multiply(height, np.cos(phase), out=cosine)
-            np.multiply(height, np.sin(phase), out=sine)
+        for vector, own in zip(vectors, mapped, strict=True):  # LLVM vectorises a row, but not a matrix
+            homogeneous_map(np.ascontiguousarray(vector, np.float32), *constants, own)
         return mapped
 
 

@@ -47,6 +47,13 @@ def test_the_kernel_map_is_scikit_learns_at_unit_length():
     np.testing.assert_allclose(Chi2Map().features(rows).reshape(20, -1), expected, atol=1e-6)
 
 
+@given(st.lists(st.floats(2.0**-100, 2.0**100, width=32), min_size=1, max_size=40))
+def test_the_kernel_map_has_the_right_phase_at_any_magnitude(values):
+    level, cosine, sine = Chi2Map().features(np.array([values]))[0]
+    weight = (2 / np.cosh(np.pi / 2)) ** 0.5
+    np.testing.assert_allclose((cosine + 1j * sine) / level, weight * np.array(values) ** 0.5j, atol=1e-5)
+
+
 @pytest.fixture
 def problem(rng):
     rows = normalise(rng.normal(0.5, size=(300, 20)), "l2").astype(np.float32)
