@@ -68,7 +68,7 @@ controls: setup
 
 # The other readings of the papers, on validation images.
 readings: setup
-	for table in purity waf fisher; do $(FULL_SPEED) $(BIN)/bovw reproduce readings-$$table || exit; done
+	for table in purity waf waf-caltech101 waf-scene15 fisher; do $(FULL_SPEED) $(BIN)/bovw reproduce readings-$$table || exit; done
 
 best: setup
 	for set in voc2007 caltech101 scene15; do $(RUN) experiment=best dataset=$$set output=results/best/$$set || exit; done

@@ -79,7 +79,7 @@ def _checked(path: Path) -> _File:
     for name in (*own.rows, *own.variants):
         if not name.strip(" .") or set(name) & set("/\\,"):
             raise InputError(f"{path}: {name!r} cannot name a row, which is also a folder and a value of experiment=")
-    if not own.rows:
+    if not (own.rows or own.extends):
         raise InputError(f"{path} has no rows")
     return own
 

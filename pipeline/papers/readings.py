@@ -6,7 +6,9 @@ from pipeline.files import figure
 from pipeline.records import Run
 from pipeline.report.grid import Grid
 
-TABLES = ("readings-purity", "readings-waf", "readings-fisher")
+PURITY = "readings-purity"
+PRUNING = {"VOC 2007": "readings-waf", "Caltech-101": "readings-waf-caltech101", "Scene-15": "readings-waf-scene15"}
+TABLES = (PURITY, *PRUNING.values(), "readings-fisher")
 DEFAULT = "default"
 
 

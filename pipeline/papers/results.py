@@ -76,19 +76,17 @@ class Results:
 
     def verdicts(self) -> dict[str, list[Verdict]]:
         """By heading."""
-        tried: dict[str, Run] = {}
-        for table in filter(None, (self._by_preset(name).get(PRESETS[0]) for name in readings.TABLES)):
-            tried |= table.runs
+        tried = {name: table.runs for name in readings.TABLES if (table := self._by_preset(name).get(PRESETS[0]))}
         waf = {SETS[name]: self._by_preset(table) for name, table in WAF_TABLES.items()}
         first = {name: next(iter(ran.items())) for name, ran in waf.items() if ran}
         presets = " and ".join(sorted({preset for preset, _ in first.values()}))
         tables = {name: table.repeats for name, (_, table) in first.items()}
         judged = {
-            "Trichet and O'Connor": self.on_table1(partial(on_purity, validated=tried)),
+            "Trichet and O'Connor": self.on_table1(partial(on_purity, validated=tried.get(readings.PURITY))),
             f"Li et al. ({presets} preset)": list(on_pruning(tables)),
             CONTROLS: [*self.on_table1(on_causes), *on_pruning_controls(tables)],
         }
-        spans = {claim: readings.span(tried, *pair) for claim, pair in READ_AS.items()}
+        spans = {claim: readings.span(tried.get(name, {}), *pair) for claim, (name, *pair) in READ_AS.items()}
         return {
             heading: [each._replace(readings=spans.get(each.claim, "")) for each in claims]
             for heading, claims in judged.items()

@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.papers.layout import Layout
+from pipeline.papers.readings import PRUNING, PURITY
 from pipeline.papers.repeats import BySeed, Repeats
 from pipeline.records import Run
 from pipeline.report.comparison import NOISE
@@ -18,6 +19,7 @@ Pair = tuple[BySeed, BySeed]  # a baseline, and what is set against it
 HOLDS, FAILS, NOT_RUN = "holds", "does not hold", "not run"
 FACTOR = 1.5  # a stated amount holds if ours is within this factor of it
 NO_LOSS = -0.5  # points; accuracy "holds" if its interval lies above this
+ACCURACY = "Accuracy holds or rises ({})"
 
 # Each claims that the second experiment beats the first.
 STEPS = (
@@ -41,11 +43,11 @@ SYSTEMS = (
 )
 
 
-# The experiments that try a claim's readings. One codebook stands in for the tailored ones.
+# The table and the experiments that try a claim's readings. One codebook stands in for the tailored ones.
 READ_AS = {
-    **{claim: (first, second) for claim, first, second in (*STEPS[:2], CAUSES[-1])},
-    STEPS[-1][0]: ("pkm_hard_density", "pac_hard_density"),
-    "Accuracy holds or rises (VOC 2007)": ("before", "after"),
+    **{claim: (PURITY, first, second) for claim, first, second in (*STEPS[:2], CAUSES[-1])},
+    STEPS[-1][0]: (PURITY, "pkm_hard_density", "pac_hard_density"),
+    **{ACCURACY.format(name): (table, "before", "after") for name, table in PRUNING.items()},
 }
 
 
@@ -148,7 +150,7 @@ def on_pruning(tables: Mapping[str, Repeats]) -> Iterator[Verdict]:
     )
     for name, found in pairs.items():
         change = mean_gain(found)
-        yield Verdict(f"Accuracy holds or rises ({name})", judged(change, NO_LOSS), str(change))
+        yield Verdict(ACCURACY.format(name), judged(change, NO_LOSS), str(change))
     yield Verdict(
         "It at least halves processing time",
         HOLDS if time.max() <= 0.5 else FAILS,

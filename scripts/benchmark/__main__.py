@@ -11,6 +11,7 @@ from pipeline.report.grid import Grid
 from scripts.benchmark.material import Material
 from scripts.benchmark.pretrained import pretrained
 from scripts.benchmark.processors import processors
+from scripts.benchmark.rounding import rounding
 from scripts.benchmark.scale import fit_scale, scale
 from scripts.benchmark.sizes import sizes
 from scripts.benchmark.stages import million, search, stages
@@ -21,7 +22,7 @@ SECTIONS = {
     for section in (stages, million, experiments, processors, dask, own_images, photos, pretrained, commands, sizes)
 }
 # Parts of other sections; and long ones, which need the full data sets.
-EXTRAS = {section.__name__: section for section in (search, against_peers, scale, fit_scale)}
+EXTRAS = {section.__name__: section for section in (search, against_peers, scale, fit_scale, rounding)}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - SECTIONS.keys() - EXTRAS.keys():
