@@ -73,6 +73,7 @@ readings: setup
 best: setup
 	for set in voc2007 caltech101 scene15; do $(RUN) experiment=best dataset=$$set output=results/best/$$set || exit; done
 	$(RUN) -m sweep=ingredients preset=quick output=results/best/ingredients
+	rm results/best/ingredients/*/scores.npz
 
 # The second half asks whether the papers' methods help on a network's patch tokens.
 TOKENS := seed=0,1,2 features=network features.side=280 image.rows=null image.area=250000 \
