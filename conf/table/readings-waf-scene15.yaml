@@ -1,4 +1,4 @@
 title: Readings of Li et al.
-extends: readings-waf
-overrides: [dataset=scene15, dataset.folds=5]
+extends: readings-waf-caltech101
+overrides: [dataset=scene15]
 rows: {}

@@ -25,10 +25,11 @@ def gains(runs: Mapping[str, Run], first: str, second: str) -> dict[str, float]:
     return {reading: run.value - before.get(reading, before[DEFAULT]).value for reading, run in after.items()}
 
 
-def span(runs: Mapping[str, Run], first: str, second: str) -> str:
-    """The least and the greatest of those gains, if there are several."""
-    found = list(gains(runs, first, second).values())
-    return f"{min(found):+.2f} to {max(found):+.2f}, in {len(found)} readings" if len(found) > 1 else ""
+def span(runs: Mapping[str, Run], *pairs: tuple[str, str]) -> str:
+    """The least and the greatest of those gains, over all these pairs, if there are several readings."""
+    found = [each for pair in pairs for each in gains(runs, *pair).items()]
+    count, values = len(dict(found)), [gain for _, gain in found]
+    return f"{min(values):+.2f} to {max(values):+.2f}, in {count} readings" if count > 1 else ""
 
 
 def readings_grid(runs: Mapping[str, Run]) -> Grid:

@@ -86,7 +86,7 @@ class Results:
             f"Li et al. ({presets} preset)": list(on_pruning(tables)),
             CONTROLS: [*self.on_table1(on_causes), *on_pruning_controls(tables)],
         }
-        spans = {claim: readings.span(tried.get(name, {}), *pair) for claim, (name, *pair) in READ_AS.items()}
+        spans = {claim: readings.span(tried.get(name, {}), *pairs) for claim, (name, pairs) in READ_AS.items()}
         return {
             heading: [each._replace(readings=spans.get(each.claim, "")) for each in claims]
             for heading, claims in judged.items()

@@ -43,11 +43,14 @@ SYSTEMS = (
 )
 
 
-# The table and the experiments that try a claim's readings. One codebook stands in for the tailored ones.
+# The table and the pairs of experiments that try a claim's readings. One codebook stands in for the tailored ones.
 READ_AS = {
-    **{claim: (PURITY, first, second) for claim, first, second in (*STEPS[:2], CAUSES[-1])},
-    STEPS[-1][0]: (PURITY, "pkm_hard_density", "pac_hard_density"),
-    **{ACCURACY.format(name): (table, "before", "after") for name, table in PRUNING.items()},
+    **{claim: (PURITY, [(first, second)]) for claim, first, second in (*STEPS[:2], CAUSES[-1])},
+    STEPS[-1][0]: (PURITY, [("pkm_hard_density", "pac_hard_density")]),
+    **{
+        ACCURACY.format(name): (table, [("before", "after"), ("vq_before", "vq_after")])
+        for name, table in PRUNING.items()
+    },
 }
 
 

@@ -79,6 +79,12 @@ def test_published_figures_are_found_by_row_and_metric():
     assert Layout.read("waf-table3").published["after", "sheep"] == 26.8
 
 
+def test_a_table_with_no_rows_of_its_own_repeats_another_under_its_overrides():
+    layout = Layout.read("readings-waf-scene15")
+    assert layout.rows == Layout.read("readings-waf-caltech101").rows
+    assert composer.Composer().experiment([*layout.overrides, *layout.rows["after"]]).dataset.name == "scene15"
+
+
 @pytest.fixture(scope="module")
 def small_paper(tmp_path_factory):
     """One copy for all tests, since composed settings are remembered by their folder."""

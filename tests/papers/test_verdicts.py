@@ -123,12 +123,15 @@ def test_the_committed_table_finds_its_repeats_and_controls():
 def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
     for name in ("table1/paper", "readings-purity", "waf-table3", "choices/super_vector"):
         shutil.copytree(RESULTS / name, Path("some", name))
+    for name in ("readings-waf", "readings-waf-scene15"):  # their rows have the same names
+        shutil.copytree(RESULTS / name, Path("some", name))
     assert bovw("report", "some", "--output", "page.html").status == 0
     page = Path("page.html").read_text()
     assert page.index("Tailoring adds to mAP") < page.index("Pruning about halves") < page.index("<nav>")
     assert re.findall("<h2.*>(.*)</h2>", page)[0] == "In short"
     assert "We confirm that density correction adds to mAP; the full system adds 1.48" in page
     assert re.search(r"<td>Agglomerative clustering adds to mAP</td>.*in 10 readings</td></tr>", page)
+    assert re.search(r"rises \(VOC 2007\)</td>.*<td>-2.00 to \+0.86, in 3 readings</td></tr>", page)
     assert re.search(r"<td>Eq. 9 loses 11% of purity with one codebook</td><td>(does not )?hold", page)
     assert "Table 3 of Li et al., on VOC 2007</h2>\n<p>From the folder waf-table3/paper." in page
     assert "super_vector, by encoder.sigma and encoder.mass, on VOC 2007, at the quick preset" in page
@@ -154,8 +157,9 @@ def test_a_reading_is_set_against_the_baseline_under_the_same_reading():
     scores = {"base": 0, "base.sample": 2, "new": 1, "new.sample": 1.5, "new.metric": 4, "newer": 9}
     runs = {row: altered("km_hard", row, gained=score) for row, score in scores.items()}
     assert readings.gains(runs, "base", "new") == pytest.approx({"default": 1, "sample": -0.5, "metric": 4})
-    assert readings.span(runs, "base", "new") == "-0.50 to +4.00, in 3 readings"
-    assert readings.span(runs, "base", "newer") == readings.span(runs, "absent", "new") == ""
+    assert readings.span(runs, ("base", "new")) == "-0.50 to +4.00, in 3 readings"
+    assert readings.span(runs, ("base", "new"), ("base", "newer")) == "-0.50 to +9.00, in 3 readings"
+    assert readings.span(runs, ("base", "newer")) == readings.span(runs, ("absent", "new")) == ""
 
 
 def test_classes_that_are_all_shifted_alike_agree_with_the_published_ones():
