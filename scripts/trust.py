@@ -1,6 +1,6 @@
 """How far `bovw fit`'s estimate and probabilities can be trusted, on labelled sets of some hundreds of images or more.
 
-Usage: python scripts/trust.py SOURCE... Prints Markdown.
+Usage: python scripts/trust.py SOURCE SOURCE... Prints Markdown.
 
 Each set is encoded once with the default recipe. Small training sets are then drawn from it, and the classifier is
 fitted to their vectors, and scored on the images that are unrelated to them.
@@ -130,6 +130,8 @@ def measure(collection, others):
 
 
 if __name__ == "__main__":
+    if len({Path(source).name for source in sys.argv[1:]}) < 2:
+        sys.exit("give two or more sets, with different names: each one's images are foreign to the others")
     sets = {Path(source).name: grouped_images(source) for source in sys.argv[1:]}
     columns = [measure(each, [other for other in sets.values() if other is not each]) for each in sets.values()]
     rows = [[name, *(f"{column[name]:.1f}" for column in columns)] for name in columns[0]]
