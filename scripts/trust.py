@@ -95,7 +95,8 @@ def uneven_draw(collection, vectors, seed):
     figures = {}
     for name, calibrate in (("plain", False), ("with offsets", True)):
         classifier = fitted(vectors[train], truth[train], collection.groups[train], calibrate=calibrate)
-        recalls = recall_score(truth[test], classifier.predict(vectors[test, None]), labels=classes, average=None)
+        predicted = classifier.predict(vectors[test, None])  # a small class may have no images left to score
+        recalls = recall_score(truth[test], predicted, labels=classes, average=None, zero_division=np.nan)
         figures |= {
             f"recall of a class of {n}, {name}": 100 * recall for n, recall in zip(UNEVEN, recalls, strict=True)
         }
