@@ -102,11 +102,12 @@ def resampled_map(labels: Array, scores: Array, weights: Array, rule: Rule = "11
         first_passed = np.searchsorted(thresholds, -column)
         gained = _sums_by(first_passed, truth > 0, weights, len(thresholds))
         found, passed = gained.cumsum(0), _sums_by(first_passed, truth != 0, weights, len(thresholds)).cumsum(0)
-        precision = found / np.maximum(passed, 1)
+        precision, total = found / np.maximum(passed, 1), np.maximum(found[-1], 1)
+        interpolated = np.maximum.accumulate(precision[::-1])[::-1]
         if rule == "area":
-            ap = (np.maximum.accumulate(precision[::-1])[::-1] * gained).sum(0) / np.maximum(found[-1], 1)
-        else:
-            ap = np.mean([(precision * (10 * found >= tenth * found[-1])).max(0) for tenth in range(11)], 0)
+            ap = (interpolated * gained).sum(0) / total
+        else:  # each threshold counts for the tenths of recall that it is the first to reach
+            ap = (interpolated * np.diff(np.floor(10 * found / total), axis=0, prepend=np.float32(-1))).sum(0) / 11
         by_class.append(np.where(found[-1] > 0, ap, np.nan))
     return _mean_over_classes(np.array(by_class))
 
