@@ -5,10 +5,14 @@ import platform
 import subprocess
 import sys
 
+import numba
+import numpy as np
 import pytest
+from llvmlite import ir
 
+from pipeline import simd
 from pipeline.processor import FEATURES
-from pipeline.search.products import INSTRUCTION
+from pipeline.search.products import INSTRUCTION, INSTRUCTIONS, TILE, WORDS, _six_products, packed
 
 SEARCH = """
 import sys
@@ -71,3 +75,32 @@ def test_each_instruction_gives_the_exact_words_or_at_least_compiles(processor, 
         assert on(processor, SEARCH).strip() == name
     else:
         assert mnemonic in on(processor, COMPILE)
+
+
+def as_the_manuals_define_it(builder, name, result, arguments):
+    """Each lane gains four products of bytes. vpdpbusd takes its second operand as signed, and udot neither."""
+    sums, *pair = arguments
+    first, second = (builder.bitcast(each, ir.VectorType(ir.IntType(8), 4 * result.count)) for each in pair)
+    wide, widen = ir.VectorType(simd.I32, 4 * result.count), builder.sext if "vpdpbusd" in name else builder.zext
+    products = builder.mul(builder.zext(first, wide), widen(second, wide))
+    for place in range(4):
+        sums = builder.add(sums, simd.lanes(builder, products, products, range(place, wide.count, 4)))
+    return sums
+
+
+@pytest.mark.parametrize(
+    "instruction", [each for each in INSTRUCTIONS if each.operand is np.uint8], ids=lambda i: i.name
+)
+def test_byte_products_are_exact_on_any_processor_with_the_instruction_written_out(rng, monkeypatch, instruction):
+    monkeypatch.setattr(simd, "call", as_the_manuals_define_it)
+    six_products = simd.generated(lambda _, words, six, tiles, tile: _six_products(instruction, words, six, tiles))
+
+    @numba.njit
+    def multiply(words, tiles, out):
+        for number, vector in enumerate(six_products(words, (0, 1, 2, 3, 4, 5), tiles, 0)):
+            simd.store(out, TILE * number, vector)
+
+    words, rows = rng.integers(0, 256, (WORDS, 130)) - instruction.centre, rng.integers(0, 256, (TILE, 130))
+    found = np.empty((WORDS, TILE), np.float32)
+    multiply(packed(words, instruction), packed(rows, instruction).T[None].copy(), found)
+    np.testing.assert_array_equal(found, words @ rows.T)
