@@ -46,13 +46,13 @@ def halves_right(classifier, images, labels, rng):
     return np.mean(right)
 
 
-def measure(source, overrides=(), per_class=PER_CLASS, tested=TESTED):
+def measure(source, overrides=()):
     """Train on each class's first images, and try the next."""
     collection, rng = Source().read(Path(source)), np.random.default_rng(0)
     members, labels = [np.flatnonzero(column > 0) for column in collection.labels.T], collection.labels.argmax(1)
     train, test = (
         np.concatenate([rows[span] for rows in members])
-        for span in (slice(per_class), slice(per_class, per_class + tested))
+        for span in (slice(PER_CLASS), slice(PER_CLASS, PER_CLASS + TESTED))
     )
     classifier = BagOfWordsClassifier(overrides=overrides).fit(
         [collection.pictures[row].source for row in train], labels[train]

@@ -11,6 +11,7 @@ from hypothesis import settings
 from skimage import data
 
 from pipeline.cli import main
+from pipeline.datasets import demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -63,6 +64,12 @@ def textures(tmp_path):
 def tiny(textures):
     """Overrides for a run of a fraction of a second."""
     return ["dataset=folder", f"dataset.root={textures}", "preset=smoke", "codebook.size=16", "sample.size=2000"]
+
+
+@pytest.fixture
+def small_demo(monkeypatch):
+    """A quarter of the demo's collages, for tests of what is done with them and not of how well."""
+    monkeypatch.setattr(demo, "PARTS", demo.PARTS[::4])
 
 
 class Result(NamedTuple):

@@ -31,7 +31,7 @@ def test_the_api_examples():
 
 
 @pytest.mark.parametrize("page", ["own-images.md", "settings.md", "sweeps.md", "extending.md"])
-def test_the_commands(bovw, monkeypatch, page):
+def test_the_commands(bovw, small_demo, monkeypatch, page):
     Path("my_stages.py").write_text(blocks("extending.md", "python")[0])
     for name, text in zip(("encoder/closeness", "table/mine"), blocks("extending.md", "yaml"), strict=True):
         Path("my_conf", name).parent.mkdir(parents=True)

@@ -35,11 +35,12 @@ def test_a_wheel_carries_every_file_and_runs_where_nothing_can_be_written(spawn,
         module.with_name("__pycache__").touch()  # a file in the folder's place stops root too, which permissions do not
     Path("home").touch()
     before, home = sorted(site.rglob("*")), str(Path("home").absolute())
+    quick_to_compile = {"NUMBA_OPT": "0"}
     process = spawn(
         "run",
         *tiny,
         "experiment=installed",
-        env=os.environ | {"PYTHONPATH": str(site), "HOME": home, "XDG_CACHE_HOME": home},
+        env=os.environ | {"PYTHONPATH": str(site), "HOME": home, "XDG_CACHE_HOME": home} | quick_to_compile,
     )
     printed, message = process.communicate()
     assert "accuracy" in printed, message

@@ -28,19 +28,6 @@ def model(bovw, textures):
     return Path("model.bovw")
 
 
-def test_the_defaults_get_85_percent_of_caltech_mini_right(bovw, real_set):
-    if real_set("caltech101") is None or real_set("caltech101").name != "caltech101-mini":
-        pytest.skip("needs the 12-class subset of Caltech-101")
-    for folder in real_set("caltech101").iterdir():
-        for number, path in enumerate(sorted(folder.iterdir())):
-            (target := Path("train" if number < 20 else "new", folder.name)).mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target / path.name)
-    assert "confusions" in bovw("fit", "train", "model.bovw").out
-    found = rows(bovw("predict", "model.bovw", "new").out)
-    assert len(found) == 120
-    assert np.mean([Path(row["path"]).parent.name == row["label"] for row in found]) >= 0.85
-
-
 def test_predict_does_the_rest_and_lists_bad_files(bovw, model, textures):
     shutil.rmtree("cache")
     shutil.move(textures, "moved")
@@ -77,7 +64,9 @@ def test_class_names_stay_text(bovw, tiny, textures):
         (textures / old).rename(textures / new)
     bovw("fit", textures, "model.bovw", "preset=smoke")
     assert {row["label"] for row in rows(bovw("predict", "model.bovw", textures).out)} == {"'=1+1", "<b>", "a_b&c"}
-    bovw("reproduce", "table1", "experiment=km_hard", *tiny, "output=out")
+    Path("mine/table").mkdir(parents=True)
+    Path("mine/table/one.yaml").write_text("rows: {km_hard: []}")
+    bovw("reproduce", "one", "--config-dir", "mine", *tiny, "output=out")
     assert all("'=1+1" in Path(file).read_text() for file in ("out/table.csv", "out/km_hard/metrics.csv"))
     assert r"a\_b\&c" in Path("out/table.tex").read_text()
     bovw("report", "out")

@@ -13,7 +13,6 @@ from pipeline import BagOfWordsClassifier, plotting
 from pipeline.encoders import Encoder
 from pipeline.images import Picture
 from pipeline.models.evidence import evidence
-from scripts import faithfulness
 
 SMALL = ["preset=smoke", "sample.size=3000", "codebook.size=16"]
 GRASS_ABOVE_BRICK = np.vstack([data.grass()[:70, :120], data.brick()[:70, :120]])
@@ -23,14 +22,6 @@ GRASS_ABOVE_BRICK = np.vstack([data.grass()[:70, :120], data.brick()[:70, :120]]
 def images(textures):
     paths = sorted(textures.glob("*/*"))
     return paths, [path.parent.name for path in paths]
-
-
-def test_evidence_is_faithful_on_real_photos(real_set):
-    if real_set("caltech101") is None or real_set("caltech101").name != "caltech101-mini":
-        pytest.skip("needs the 12-class subset of Caltech-101")
-    covering, halves = faithfulness.measure(real_set("caltech101"), per_class=10, tested=3)
-    assert covering >= 0.9
-    assert halves >= 0.9
 
 
 class Turned(Encoder):

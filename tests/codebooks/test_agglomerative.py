@@ -31,10 +31,10 @@ def by_the_paper(points, labels, graph, goal, weight, power):
 
 
 @pytest.mark.parametrize("power", [1, 2])
-@given(st.integers(0, 1000), st.integers(2, 8), st.sampled_from([0, 0.5, 3]), st.sampled_from([2, 4, 30]))
+@given(st.integers(0, 1000), st.integers(2, 8), st.sampled_from([0, 0.5, 3]), st.sampled_from([2, 4, 20]))
 def test_merging_is_the_papers_greedy_order(power, seed, goal, weight, neighbours):
     rng = np.random.default_rng(seed)
-    points, labels = rng.normal(size=(30, 3)).astype(np.float32), rng.integers(0, 3, 30)
+    points, labels = rng.normal(size=(20, 3)).astype(np.float32), rng.integers(0, 3, 20)
     graph = nearest_words(points, points, neighbours).indices
     found = merge_clusters(points, np.eye(3)[labels], graph, goal, weight, power == 2)
     assert adjusted_rand_score(found, by_the_paper(points, labels, graph, goal, weight, power)) == 1

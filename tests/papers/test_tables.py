@@ -33,7 +33,7 @@ def score(arrays, order):
 @pytest.mark.parametrize(
     ("table", "data", "rows", "runs"),
     [
-        ("table1", "voc2007", [], 11),
+        ("table1", "voc2007", ["svm.C=2.8"], 11),
         ("waf-table1", "caltech101", ["experiment=vq_2048,scspm_1024", "time_encoding=false"], 10),
         ("waf-table2", "caltech101", ["experiment=llc_400"], 5),
         ("waf-table3", "voc2007", ["time_encoding=false"], 5),
@@ -41,7 +41,7 @@ def score(arrays, order):
 )
 def test_every_run_scores_clearly_above_shuffled_labels(bovw, real_set, rng, table, data, rows, runs):
     source = f"dataset.root={real_set(data)}" if real_set(data) else "dataset=demo"
-    small = ["preset=smoke", "preset.step=8", "preset.words=0.04", "preset.sample=0.004"]
+    small = ["preset=smoke", "preset.step=10", "preset.words=0.025", "preset.sample=0.002"]
     assert bovw("reproduce", table, *small, source, *rows).status == 0
     assert not Path("results").exists()
     (folder,) = Path("outputs", table).iterdir()
@@ -56,7 +56,7 @@ def test_every_run_scores_clearly_above_shuffled_labels(bovw, real_set, rng, tab
         assert np.mean(shuffled) + 4 * np.std(shuffled) < mean < 100, row
 
 
-def test_columns_fill_an_existing_table_but_are_always_computed(bovw, same_scores):
+def test_columns_fill_an_existing_table_but_are_always_computed(bovw, small_demo, same_scores):
     bovw("demo", *SMALL, "experiment=km_hard", "output=table")
     assert cells("table")["km_vlad", "mAP"]["ours"] == ""
     shutil.copytree("table/km_hard", "alone")

@@ -23,7 +23,7 @@ def learned(folder="out"):
 
 
 @pytest.mark.parametrize("more", [[], ["svm.primal_above=0"], ["experiment=km_vlad", "sample.tailored=true"]])
-def test_the_c_that_does_best_on_held_out_images_is_chosen(bovw, more):
+def test_the_c_that_does_best_on_held_out_images_is_chosen(bovw, small_demo, more):
     bovw(
         "run",
         "dataset=demo",
@@ -95,7 +95,7 @@ def test_a_sweep_over_a_kernels_gamma_encodes_each_image_once(bovw, tiny, monkey
     assert len({np.load(f"out/{job}/scores.npz")["margin"].tobytes() for job in range(3)}) == 3
 
 
-def test_a_test_pass_resumes_though_its_vectors_are_not_kept(bovw, monkeypatch, same_scores):
+def test_a_test_pass_resumes_though_its_vectors_are_not_kept(bovw, small_demo, monkeypatch, same_scores):
     run = "run dataset=demo preset=smoke features.step=12 codebook.size=16 sample.size=2000 workers=1 disk_gb=1e-6"
     scored, score = [], plan._score
 
@@ -142,7 +142,7 @@ def test_a_third_channel_has_its_own_stages_and_weight(bovw, tiny):
     np.testing.assert_allclose(lengths / lengths[0], [1, 0.5, 0.25], rtol=1e-4)
 
 
-def test_an_images_vector_does_not_depend_on_its_batch(bovw):
+def test_an_images_vector_does_not_depend_on_its_batch(bovw, small_demo):
     settings = "codebook=gmm encoder=vlad kernel=hellinger pyramid=none mirror=true projection=whiten"
     settings += " codebook.size=17 sample.size=2000 features.step=12"
     assert bovw("run", "dataset=demo", *settings.split(), "save_model=true", "output=out").status == 0
