@@ -30,7 +30,9 @@ def test_the_api_examples():
     assert Path("model.bovw").exists()
 
 
-@pytest.mark.parametrize("page", ["own-images.md", "settings.md", "sweeps.md", "extending.md"])
+@pytest.mark.parametrize(
+    "page", ["own-images.md", "settings.md", "sweeps.md", pytest.param("extending.md", marks=pytest.mark.slow)]
+)
 def test_the_commands(bovw, small_demo, monkeypatch, page):
     Path("my_stages.py").write_text(blocks("extending.md", "python")[0])
     for name, text in zip(("encoder/closeness", "table/mine"), blocks("extending.md", "yaml"), strict=True):
@@ -49,6 +51,7 @@ def test_the_commands(bovw, small_demo, monkeypatch, page):
         assert "encoder=Closeness & 3 &" in Path("comparison/comparison.tex").read_text()
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_is_committed_without_outputs(capsys):
     cells = [cell for cell in json.loads((ROOT / "docs/tutorial.ipynb").read_text())["cells"] if "outputs" in cell]
     assert not any(cell["outputs"] for cell in cells)

@@ -12,6 +12,7 @@ from pipeline.images import Picture, Reader
 from scripts import faithfulness
 
 
+@pytest.mark.slow
 def test_the_defaults_get_85_percent_right_and_their_evidence_is_faithful(bovw, real_set, rng):
     if real_set("caltech101") is None or real_set("caltech101").name != "caltech101-mini":
         pytest.skip("needs the 12-class subset of Caltech-101")

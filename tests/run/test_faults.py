@@ -60,6 +60,7 @@ def test_a_killed_run_resumes_with_what_it_had_finished(spawn, bovw, expected, s
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_earlier_results_and_models_intact(spawn, bovw, textures, expected, same_scores):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
@@ -80,6 +81,7 @@ def test_a_full_disk_leaves_earlier_results_and_models_intact(spawn, bovw, textu
     same_scores("out", expected)
 
 
+@pytest.mark.slow
 def test_two_runs_share_one_cache(spawn, expected, same_scores):
     for name, process in {name: spawn(*RUN, f"output={name}", "disk_gb=0.005") for name in "ab"}.items():
         assert process.wait() == 0, process.stderr.read()
@@ -97,6 +99,7 @@ def test_damaged_entries_are_rebuilt(bovw, same_scores, damage):
     same_scores("first", "second")
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_scores_though_a_worker_is_killed(spawn, expected, same_scores):
     from distributed import Client
 
@@ -117,6 +120,7 @@ def test_a_dask_cluster_gives_the_same_scores_though_a_worker_is_killed(spawn, e
     same_scores("out", expected)
 
 
+@pytest.mark.slow
 def test_dask_starts_its_own_cluster_on_loopback(spawn, expected, same_scores):
     process = spawn(*RUN, "engine=dask", "workers=1", "output=out")
     wait_for(lambda: entries("samples/*") or process.poll())

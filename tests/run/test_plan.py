@@ -167,6 +167,7 @@ def test_an_earlier_runs_model_is_replaced_only_by_a_new_one(bovw, tiny):
     assert statuses == [0, 1, 0]
 
 
+@pytest.mark.slow
 def test_a_wide_sweep_needs_few_open_files(spawn, tiny):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
@@ -217,6 +218,7 @@ class Mine(Hard):
 """
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_users_stage_meets_no_stale_entry(spawn, tiny):
     for folder, result in (("before", "statistics"), ("after", "statistics * 0 + 1")):
         Path("mine.py").write_text(EDITED.format(result))

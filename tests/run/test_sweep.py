@@ -21,7 +21,9 @@ class Counting(KMeans):
 """
 
 
-@pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])
+@pytest.mark.parametrize(
+    "launcher", ["basic", *(pytest.param(name, marks=pytest.mark.slow) for name in ("joblib", "submitit_local"))]
+)
 def test_jobs_share_stages_and_survive_each_others_faults(spawn, bovw, tiny, same_scores, launcher):
     Path("counting.py").write_text(COUNTING)
     sweep = ["codebook._target_=counting.Counting", "codebook.size=16,13,0", "svm.C=1,10", f"hydra/launcher={launcher}"]
@@ -43,6 +45,7 @@ def test_jobs_share_stages_and_survive_each_others_faults(spawn, bovw, tiny, sam
 @pytest.mark.parametrize(
     ("name", "jobs"), [("size_by_encoder", 12), ("purity_weight", 5), ("pruning_threshold", 5), ("ingredients", 10)]
 )
+@pytest.mark.slow
 def test_the_shipped_sweeps_select_on_validation(bovw, textures, name, jobs):
     assert (
         bovw(
@@ -60,6 +63,7 @@ def test_the_shipped_sweeps_select_on_validation(bovw, textures, name, jobs):
     assert pd.read_csv("out/summary.csv")["scores_on"].tolist() == ["validation"] * jobs
 
 
+@pytest.mark.slow
 def test_a_launchers_killed_job_is_named_in_the_summary(spawn, tiny):
     Path("counting.py").write_text(COUNTING)
     sweep = [
