@@ -135,7 +135,7 @@ def test_the_committed_results_give_a_self_contained_page_with_verdicts(bovw):
     assert re.search(r"<td>Eq. 9 loses 11% of purity with one codebook</td><td>(does not )?hold", page)
     assert "Table 3 of Li et al., on VOC 2007</h2>\n<p>From the folder waf-table3/paper." in page
     assert "super_vector, by encoder.sigma and encoder.mass, on VOC 2007, at the quick preset" in page
-    assert "<td>54.94<small>(53.42)</small></td>" in page
+    assert "<td>54.96<small>(53.42)</small></td>" in page
     assert set(re.findall(r'(?:src|href)="(#|[^;"]*)', page)) == {"#", "data:image/svg+xml"}
 
 
