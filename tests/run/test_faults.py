@@ -11,7 +11,7 @@ import pytest
 
 from pipeline.cli import main
 
-SMALL = ["preset=smoke", "preset.step=12", "preset.words=0.01", "preset.sample=0.002", "svm.C=1"]
+SMALL = ["preset=smoke", "preset.step=12", "preset.words=0.01", "preset.sample=0.002"]
 RUN = ["run", "dataset=demo", "experiment=pkm_tailored_hard_density", *SMALL]
 
 
@@ -122,7 +122,7 @@ def test_a_dask_cluster_gives_the_same_scores_though_a_worker_is_killed(spawn, e
 
 @pytest.mark.slow
 def test_dask_starts_its_own_cluster_on_loopback(spawn, expected, same_scores):
-    process = spawn(*RUN, "engine=dask", "workers=1", "output=out")
+    process = spawn(*RUN, "engine=dask", "workers=2", "output=out")
     wait_for(lambda: entries("samples/*") or process.poll())
     family = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
     assert {c.laddr.ip for member in family for c in member.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}

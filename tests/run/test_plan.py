@@ -142,7 +142,7 @@ def test_a_third_channel_has_its_own_stages_and_weight(bovw, tiny):
     np.testing.assert_allclose(lengths / lengths[0], [1, 0.5, 0.25], rtol=1e-4)
 
 
-def test_an_images_vector_does_not_depend_on_its_batch(bovw, small_demo):
+def test_an_images_vector_does_not_depend_on_its_batch(bovw):
     settings = "codebook=gmm encoder=vlad kernel=hellinger pyramid=none mirror=true projection=whiten"
     settings += " codebook.size=17 sample.size=2000 features.step=12"
     assert bovw("run", "dataset=demo", *settings.split(), "save_model=true", "output=out").status == 0
