@@ -13,6 +13,7 @@ from pipeline import BagOfWordsClassifier, plotting
 from pipeline.encoders import Encoder
 from pipeline.images import Picture
 from pipeline.models.evidence import evidence
+from scripts import faithfulness
 
 SMALL = ["preset=smoke", "sample.size=3000", "codebook.size=16"]
 GRASS_ABOVE_BRICK = np.vstack([data.grass()[:70, :120], data.brick()[:70, :120]])
@@ -63,6 +64,17 @@ def test_each_labels_evidence_lies_on_its_own_texture(images, settings):
             assert sign * (first.mean() - second.mean()) > 0.2 * abs(heat).mean()
     found, scores = classifier.evidence(GRASS_ABOVE_BRICK), classifier.decision_function([GRASS_ABOVE_BRICK])[0]
     assert (found.column, found.score) == (scores.argmax(), pytest.approx(scores.max(), abs=2e-3))
+
+
+def test_the_measure_of_faithfulness_tells_evidence_from_its_opposite(textures, monkeypatch):
+    monkeypatch.setattr(faithfulness, "PER_CLASS", 7)
+    settings = [*SMALL, "experiment=km_hard", "pyramid=none", "svm.C=10"]
+    covering, halves = faithfulness.measure(textures, settings)
+    explain = BagOfWordsClassifier.explain
+    monkeypatch.setattr(BagOfWordsClassifier, "explain", lambda *given: -explain(*given))
+    turned_covering, turned_halves = faithfulness.measure(textures, settings)
+    assert covering > 0.5 > turned_covering
+    assert halves > 0.5 > turned_halves
 
 
 @pytest.mark.parametrize("kernel", ["chi2_map", "chi2"])

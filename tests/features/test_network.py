@@ -18,9 +18,12 @@ from pipeline.contract import check_stage
 from pipeline.features import Network, network, weights
 from pipeline.images import Picture, Reader, View
 
-pytestmark = pytest.mark.slow
-needs_extra = pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra `pretrained`")
 DINO, RESNET = "facebook/dinov2-small", "microsoft/resnet-50"
+
+
+def needs_extra(test):
+    absent = pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra `pretrained`")
+    return pytest.mark.slow(absent(test))
 
 
 def described(extractor, image):
