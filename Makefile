@@ -55,7 +55,7 @@ controls: setup
 	$(RUN) -m search=shortlist seed=1,2 experiment=km_hard,km_soft,pkm_hard,pkm_hard_density,km_vlad output=results/controls/paper
 	$(RUN) -m seed=1,2 experiment=fisher output=results/controls/fisher
 	$(RUN) -m search=shortlist svm.in_bytes=true seed=1,2 experiment=super_vector output=results/controls/super_vector
-	$(RUN) -m search=shortlist search.neighbours=1 svm.in_bytes=true seed=1 \
+	$(RUN) -m search=shortlist search.neighbours=1 svm.in_bytes=true seed=1,2 \
 		experiment=pkm_tailored_hard_density output=results/controls/tailored_pkm
 	$(RUN) -m search=shortlist search.neighbours=1 svm.in_bytes=true projection.in_bytes=true seed=1,2 \
 		experiment=pac_tailored_vlad output=results/controls/tailored_vlad
