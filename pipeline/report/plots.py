@@ -19,6 +19,7 @@ STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "bovw",
     "pdf.fonttype": 42,  # publishers refuse matplotlib's default, Type 3
+    "path.simplify_threshold": 0.5,  # half a line's width; long curves then take far fewer bytes
     "font.size": 9,
     "axes.prop_cycle": mpl.cycler(color=COLOURS),  # type: ignore[attr-defined]
     "axes.spines.top": False,
