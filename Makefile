@@ -57,6 +57,8 @@ controls: setup
 	$(RUN) -m search=shortlist svm.in_bytes=true seed=1,2 experiment=super_vector output=results/controls/super_vector
 	$(RUN) -m search=shortlist search.neighbours=1 svm.in_bytes=true seed=1,2 \
 		experiment=pkm_tailored_hard_density output=results/controls/tailored_pkm
+	$(RUN) -m search=shortlist svm.in_bytes=true seed=1 \
+		experiment=pac_tailored_hard_density,pac_tailored_soft_density output=results/controls/tailored_pac
 	$(RUN) -m search=shortlist search.neighbours=1 svm.in_bytes=true projection.in_bytes=true seed=1,2 \
 		experiment=pac_tailored_vlad output=results/controls/tailored_vlad
 	$(RUN) -m search=shortlist svm.in_bytes=true seed=0,1,2 experiment=km_hard_density,km_balanced_hard,pac_hard_density \
